@@ -1,0 +1,54 @@
+"""What the rest of the bridge hands to the Coordinator, and what comes back."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from bridge.workers.job import Job, Role, Source
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    role: Role
+    job_for: Callable[[str], Awaitable[Job]]
+    """Called with the lane's name before each attempt, since a lane may take a smaller prompt."""
+    lanes: Sequence[str] | None = None
+    models: Sequence[str] | None = None
+    background: bool = False
+    """Nobody is waiting for it, so it never holds up a task that somebody is waiting for."""
+    announce: bool = False
+    """Its stream is heard by the owner, so this is the place for a `Notice`."""
+
+    @classmethod
+    def of(
+        cls, job: Job, *, lanes: Sequence[str] | None = None, background: bool = False
+    ) -> "Task":
+        async def same_job(lane: str) -> Job:
+            return job
+
+        return cls(job.role, same_job, lanes, background=background)
+
+
+@dataclass(frozen=True, slots=True)
+class Answering:
+    """Comes just before an attempt's first text. A second one means that the first was cut."""
+
+    lane: str
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A sentence to speak: another model has taken over, or the preferred one is back."""
+
+    text: str
+
+
+Event = str | Source | Answering | Notice
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    text: str
+    sources: Sequence[Source]
+    lane: str
+    model: str

@@ -1,0 +1,127 @@
+"""The one SQLite file that is the record of everything.
+
+Reads run on the caller's thread: under WAL they never wait, so an indexed read is fine on the event
+loop. Writes queue for one thread, which commits all that are waiting with a single fsync.
+"""
+
+import asyncio
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bridge.errors import StorageError
+
+T = TypeVar("T")
+Write = tuple[Callable[[sqlite3.Connection], Any], Future[Any]]
+
+FILE_NAME = "bridge.db"
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connections: list[sqlite3.Connection] = []
+        self._readers = threading.local()
+        self._writes: queue.SimpleQueue[Write | None] = queue.SimpleQueue()
+        try:
+            self._writer = self._connect()
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            self._migrate()
+        except (sqlite3.Error, StorageError) as error:
+            self._disconnect()
+            raise StorageError(f"{path} cannot be opened: {error}") from error
+        self._thread = threading.Thread(target=self._write_for_ever, name="db", daemon=True)
+        self._thread.start()
+
+    def read(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        if not hasattr(self._readers, "connection"):
+            self._readers.connection = self._connect()
+            self._readers.connection.execute("PRAGMA query_only = ON")
+        rows: list[sqlite3.Row] = self._readers.connection.execute(sql, values).fetchall()
+        return rows
+
+    def one(self, sql: str, *values: object) -> sqlite3.Row | None:
+        return next(iter(self.read(sql, *values)), None)
+
+    def write(self, sql: str, *values: object) -> asyncio.Future[list[sqlite3.Row]]:
+        """One statement. The result is the rows of its RETURNING clause."""
+        return self.transact(lambda connection: connection.execute(sql, values).fetchall())
+
+    def transact(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+        """Queues `work` at once. It happens whole or not at all, and is on disk when awaited."""
+        return asyncio.wrap_future(self.submit(work))
+
+    def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
+        """`transact` for code that is not on the event loop."""
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()  # A caller that is cancelled does not undo it.
+        self._writes.put((work, outcome))
+        return outcome
+
+    def recall_state(self, key: str) -> str | None:
+        """A small value that must outlive a restart."""
+        row = self.one("SELECT value FROM state WHERE key = ?", key)
+        return row["value"] if row else None
+
+    async def keep_state(self, key: str, value: str) -> None:
+        await self.write("REPLACE INTO state VALUES (?, ?)", key, value)
+
+    def close(self) -> None:
+        self._writes.put(None)
+        self._thread.join()
+        self._disconnect()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, 10, isolation_level=None, check_same_thread=False)
+        self._connections.append(connection)
+        connection.row_factory = sqlite3.Row
+        connection.executescript(
+            "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+        )
+        return connection
+
+    def _disconnect(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+
+    def _migrate(self) -> None:
+        scripts = {int(path.name[:3]): path for path in sorted(MIGRATIONS.glob("*.sql"))}
+        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        if version > max(scripts):
+            raise StorageError("a newer avatar-bridge wrote it, so upgrade this one.")
+        due = [path.read_text(encoding="utf-8") for n, path in scripts.items() if n > version]
+        if due:
+            steps = ["BEGIN IMMEDIATE", *due, f"PRAGMA user_version = {max(scripts)}", "COMMIT"]
+            self._writer.executescript(";\n".join(steps))
+
+    def _write_for_ever(self) -> None:
+        while True:
+            batch = [self._writes.get()]
+            while not self._writes.empty():
+                batch.append(self._writes.get())
+            if writes := [write for write in batch if write]:
+                self._commit(writes)
+            if None in batch:
+                return
+
+    def _commit(self, writes: list[Write]) -> None:
+        try:
+            with self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                results = [work(self._writer) for work, _ in writes]
+        except Exception as error:  # noqa: BLE001 - raised again in whoever awaits the write
+            if len(writes) > 1:  # One at a time, so that only the faulty one fails.
+                for write in writes:
+                    self._commit([write])
+            elif isinstance(error, sqlite3.OperationalError):
+                writes[0][1].set_exception(StorageError(f"Could not save: {error}."))
+            else:
+                writes[0][1].set_exception(error)
+        else:
+            for (_, outcome), result in zip(writes, results, strict=True):
+                outcome.set_result(result)

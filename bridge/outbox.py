@@ -1,0 +1,200 @@
+"""Things that the avatar says unasked: stored, then sent to one listener until acknowledged."""
+
+import asyncio
+import logging
+import math
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from bridge.clock import Clock
+from bridge.db import Database
+from bridge.errors import NotFoundError, StorageError
+
+log = logging.getLogger(__name__)
+
+RESEND_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    kind: str
+    text: str
+    """Ready to speak: model text has been through the filter, and ids are inside cards."""
+    requested: bool = False
+    """The owner asked for it, so it is spoken even in quiet hours."""
+    outside: bool = True
+    expires_at: float | None = None
+    id: int = 0
+    created_at: float = 0
+    sent_order: int | None = None
+
+
+@dataclass(eq=False)
+class Listener:
+    standby: bool
+    """Gets reports only while no other kind of listener, such as the avatar window, is there."""
+    inbox: asyncio.Queue[Report | None] = field(default_factory=asyncio.Queue)
+    """None says that the active character has changed."""
+
+
+_COLUMNS = "kind, text, requested, outside, expires_at, id, created_at, sent_order"
+
+
+class Outbox:
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db = db
+        self._clock = clock
+        self._listeners: list[Listener] = []
+        self._leases: dict[int, tuple[Listener, float]] = {}
+        self._opening_replies: set[int] = set()
+        self._replies_in_progress = 0
+        self._changed = asyncio.Event()
+        self.must_wait: Callable[[Report], bool] = lambda report: False
+        """Holds reports back, as in quiet hours. Call `wake` when its answer may have changed."""
+        self.on_change: list[Callable[[], None]] = []
+        """Called when a report is posted, or a listener comes or goes."""
+
+    @property
+    def listening(self) -> bool:
+        return bool(self._listeners)
+
+    async def post(
+        self, report: Report, together_with: Callable[[sqlite3.Connection], bool] | None = None
+    ) -> int | None:
+        """`together_with` runs in the same transaction, and calls the report off by giving False."""
+        values = (report.kind, report.text, report.requested, report.outside, report.expires_at)
+        now = self._clock.time()
+
+        def store(connection: sqlite3.Connection) -> int | None:
+            if together_with and not together_with(connection):
+                return None
+            return connection.execute(
+                "INSERT INTO outbox (kind, text, requested, outside, expires_at, created_at)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                (*values, now),
+            ).lastrowid
+
+        report_id = await self._db.transact(store)
+        self._announce()
+        return report_id
+
+    def waiting(self) -> list[Report]:
+        """Every report that is neither acknowledged nor stale, oldest first."""
+        return self._select(
+            "closed_at IS NULL AND (expires_at IS NULL OR expires_at > ?) ORDER BY id",
+            self._clock.time(),
+        )
+
+    def sent_after(self, order: int, *, within: float, most: int) -> list[Report]:
+        since = self._clock.time() - within
+        where = "sent_order > ? AND sent_at > ? ORDER BY sent_order DESC LIMIT ?"
+        return self._select(where, order, since, most)[::-1]
+
+    async def close(self, report_id: int) -> bool:
+        """Acknowledges or withdraws a report. False if that had been done already."""
+        closed = await self._db.write(
+            "UPDATE outbox SET closed_at = ? WHERE id = ? AND closed_at IS NULL RETURNING id",
+            self._clock.time(),
+            report_id,
+        )
+        if not closed and not self._select("id = ?", report_id):
+            raise NotFoundError(f"There is no report {report_id}.")
+        return bool(closed)
+
+    @contextmanager
+    def listen(self, *, standby: bool = False) -> Iterator[Listener]:
+        listener = Listener(standby)
+        self._listeners.append(listener)
+        self._announce()
+        try:
+            yield listener
+        finally:
+            self._listeners.remove(listener)
+            self._announce()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """A report sent during a reply would mute the rest of that reply."""
+        self._replies_in_progress += 1
+        try:
+            yield
+        finally:
+            self._replies_in_progress -= 1
+            if self._listeners:
+                self.wake()
+
+    @contextmanager
+    def claim(self, most: int) -> Iterator[list[Report]]:
+        """With no listener, the reports that the caller is to show and then `close`."""
+        reports = [] if self._listeners else self._deliverable()[:most]
+        ids = {report.id for report in reports}
+        self._opening_replies |= ids
+        try:
+            yield reports
+        finally:
+            self._opening_replies -= ids
+
+    async def mark_sent(self, reports: Sequence[Report]) -> None:
+        """From here on the chat model is told of them."""
+        rows = [(self._clock.time(), report.id) for report in reports if not report.sent_order]
+        sql = (
+            "UPDATE outbox SET sent_at = ?, sent_order ="
+            " (SELECT coalesce(max(sent_order), 0) + 1 FROM outbox) WHERE id = ?"
+        )
+        if rows:
+            await self._db.transact(lambda connection: connection.executemany(sql, rows).rowcount)
+
+    def announce_character(self) -> None:
+        for listener in self._listeners:
+            listener.inbox.put_nowait(None)
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    async def deliver_for_ever(self) -> None:
+        while True:
+            self._changed.clear()
+            due = math.inf
+            if self._listeners and not self._replies_in_progress:
+                reports = self._deliverable()
+                try:
+                    await self.mark_sent(reports)
+                except StorageError:
+                    log.exception("Reports are sent, but the chat model will not know of them")
+                due = self._send(reports)
+            await self._clock.sleep_until(due, self._changed)
+
+    def _send(self, reports: list[Report]) -> float:
+        """Sends what no listener holds, and gives the time at which to look again."""
+        if not self._listeners or self._replies_in_progress:
+            return math.inf
+        now, leases = self._clock.time(), {}
+        for report in reports:
+            holder, until = self._leases.get(report.id, (None, 0))
+            if holder is None or holder not in self._listeners or until <= now:
+                # The newest window first, but not the one that has just failed to answer.
+                ranked = sorted(self._listeners[::-1], key=lambda it: (it is holder, it.standby))
+                holder, until = ranked[0], now + RESEND_SECONDS
+                if holder.inbox.qsize() < len(reports):  # A stalled reader's queue stays bounded.
+                    holder.inbox.put_nowait(report)
+            leases[report.id] = holder, until
+        self._leases = leases
+        return min((until for _, until in leases.values()), default=math.inf)
+
+    def _deliverable(self) -> list[Report]:
+        return [
+            report
+            for report in self.waiting()
+            if report.id not in self._opening_replies and not self.must_wait(report)
+        ]
+
+    def _select(self, where: str, *values: object) -> list[Report]:
+        rows = self._db.read(f"SELECT {_COLUMNS} FROM outbox WHERE {where}", *values)
+        return [Report(*row) for row in rows]
+
+    def _announce(self) -> None:
+        for notify in self.on_change:
+            notify()
+        self.wake()

@@ -1,0 +1,79 @@
+"""Every setting. The environment wins over `config.toml`, and none is required."""
+
+from pathlib import Path
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from tzlocal import get_localzone_name
+
+from bridge.settings.avatar import AvatarKeys
+from bridge.settings.clients import ClientKeys
+from bridge.settings.council import CouncilKeys
+from bridge.settings.lanes import LaneKeys
+from bridge.settings.listening import ListeningKeys
+from bridge.settings.memory import MemoryKeys
+from bridge.settings.proactive import ProactiveKeys
+from bridge.settings.servers import ServerKeys
+
+PREFIX = "BRIDGE_"
+
+
+class Settings(
+    LaneKeys,
+    MemoryKeys,
+    ServerKeys,
+    ProactiveKeys,
+    AvatarKeys,
+    ClientKeys,
+    CouncilKeys,
+    ListeningKeys,
+    BaseSettings,
+):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid"
+    )
+
+    home: Path
+    host: str = Field(default="127.0.0.1", min_length=1)
+    """The address to listen on."""
+    port: int = Field(default=8765, ge=0, le=65535)
+    """The port to listen on."""
+    token: SecretStr
+    """The owner's token. When absent, one is generated and kept in the file `token`."""
+    timezone: ZoneInfo = Field(default_factory=lambda: ZoneInfo(get_localzone_name() or "UTC"))
+    """The owner's time zone, such as `Asia/Tokyo`. By default the machine's."""
+    location: str = Field(default="", max_length=200)
+    """Where the owner lives, for weather and local searches."""
+    language: Literal["ja", "en"] = "ja"
+    """The language of prompts, fixed phrases and typed commands."""
+    allowed_hosts: list[str] = Field(default=[])
+    """Names by which the bridge is reached, besides IP addresses, `localhost` and this machine's."""
+    allowed_origins: list[str] = Field(default=[])
+    """Origins of pages that may call the bridge with the token, besides pages on loopback."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @field_validator("token")
+    @classmethod
+    def _fits_in_a_header(cls, token: SecretStr) -> SecretStr:
+        secret = token.get_secret_value()
+        if not secret or not all("!" <= letter <= "~" for letter in secret):
+            raise ValueError("must be ASCII letters, digits or marks, with no spaces")
+        return token
+
+    @property
+    def url(self) -> str:
+        """Where a program on this machine reaches the bridge."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"

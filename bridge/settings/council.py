@@ -1,0 +1,7 @@
+"""The council."""
+
+from bridge.settings.section import Section
+
+
+class CouncilKeys(Section):
+    pass

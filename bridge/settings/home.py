@@ -1,0 +1,95 @@
+"""The home folder: making it on first start, and reading the settings from it."""
+
+import difflib
+import os
+import secrets
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import ValidationError
+from pydantic_settings import SettingsError
+
+from bridge.errors import ConfigError
+from bridge.files import read_config, shipped, write_private
+from bridge.settings import PREFIX, Settings
+
+
+def home_folder() -> Path:
+    return Path(os.environ.get("BRIDGE_HOME") or "~/.avatar-bridge").expanduser().absolute()
+
+
+def load_settings(home: Path | None = None) -> Settings:
+    home = home or home_folder()
+    _furnish(home)
+    return _validate(home, read_config(home / "config.toml"))
+
+
+@contextmanager
+def editing_config(home: Path) -> Iterator[tomlkit.TOMLDocument]:
+    """Changes `config.toml`, comments kept. A change that would stop start-up is not saved."""
+    load_settings(home)
+    document = tomlkit.parse(read_config(home / "config.toml"))
+    yield document
+    _validate(home, document.as_string())
+    write_private(home / "config.toml", document.as_string())
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Each problem with the name of its key. Values are left out, since they may be secrets."""
+    problems = [
+        ".".join(map(str, problem["loc"]))
+        + (": " if problem["loc"] else "")
+        + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
+        for problem in error.errors(include_url=False, include_input=False)[:10]
+    ]
+    return "; ".join(problems).replace("Value error, ", "")
+
+
+def _furnish(home: Path) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name, source in {
+        "config.toml": Path(__file__).with_name("config.toml"),
+        "characters.json": shipped("characters.json"),
+    }.items():
+        if not (home / name).exists():
+            write_private(home / name, read_config(source))
+    if not (home / "token").exists():
+        write_private(home / "token", secrets.token_urlsafe(32))
+
+
+def _validate(home: Path, config: str) -> Settings:
+    path = home / "config.toml"
+    try:
+        stated = tomllib.loads(config)
+        if "home" in stated:
+            raise ConfigError(f"Bad setting in {path}: home: set BRIDGE_HOME instead")
+        _refuse_misspelt_variables()
+        given: dict[str, Any] = {"home": home, "token": read_config(home / "token").strip()}
+        return Settings(**given | stated).model_copy(update={"home": home})
+    except tomllib.TOMLDecodeError as error:
+        advice = (
+            "Quotes, brackets and spaces must be half-width. "
+            "Write a Windows path in single quotes: 'C:\\Users\\me'."
+        )
+        raise ConfigError(f"{path} is not valid TOML: {error}", advice) from error
+    except SettingsError as error:
+        advice = f"""Write a list as JSON: {PREFIX}LANES='["local"]'."""
+        raise ConfigError(f"Bad {PREFIX} variable: {error}", advice) from error
+    except ValidationError as error:
+        problems = describe_invalid(error)
+        raise ConfigError(f"Bad setting in {path} or a {PREFIX} variable: {problems}") from error
+
+
+def _refuse_misspelt_variables() -> None:
+    # Other programs may use the prefix too, so only a near miss counts as an unknown key.
+    for variable in filter(lambda name: name.startswith(PREFIX), os.environ):
+        key = variable.removeprefix(PREFIX).partition("__")[0].lower()
+        if key not in Settings.model_fields:
+            for meant in difflib.get_close_matches(key, Settings.model_fields, 1, 0.75):
+                raise ConfigError(f"{variable}: unknown key", f"Did you mean {meant}?")
+            if key.partition("_")[0] in Settings.model_fields:
+                raise ConfigError(f"{variable}: unknown key", "Put __ after a section's name.")

@@ -1,0 +1,7 @@
+"""Speech recognition."""
+
+from bridge.settings.section import Section
+
+
+class ListeningKeys(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Hosts, and what may be looked at and done on them."""
+
+from bridge.settings.section import Section
+
+
+class ServerKeys(Section):
+    pass

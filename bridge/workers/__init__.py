@@ -1,0 +1,1 @@
+"""The programs and APIs that run a model, behind one small protocol."""

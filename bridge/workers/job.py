@@ -1,0 +1,50 @@
+"""What a worker is asked to do, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Role = Literal["chat", "search", "investigate"]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """Roles need not alternate, and the first may be the assistant's. The last is the user's."""
+
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """Runs in the bridge. A BridgeError from `call` goes to the model as an error result."""
+
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    call: Callable[[dict[str, Any]], Awaitable[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    role: Role
+    system: str
+    """Stays the same from turn to turn, so that it is cached and a process can be kept warm."""
+    messages: Sequence[Message]
+    images: Sequence[Image] = ()
+    """They belong to the last message."""
+    tools: Sequence[Tool] = ()
+    """For the investigate role alone."""
+    max_steps: int = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    title: str
+    url: str
