@@ -1,0 +1,46 @@
+"""Cards and receipts: the blocks that only code can write (trust rule 5)."""
+
+import re
+
+from bridge.speech.alphabet import BIDI, CONTROL, HEADER_CLOSE, HEADER_OPEN, TICKS, ZERO_WIDTH
+from bridge.speech.plan_ids import hide_plan_ids
+
+FENCE = "```"
+
+_PLAIN_MARKS = (
+    dict.fromkeys(HEADER_OPEN, "「") | dict.fromkeys(HEADER_CLOSE, "」") | dict.fromkeys(TICKS, "○")
+)
+_CARD_MARK = re.compile(f"[{''.join(_PLAIN_MARKS)}]")
+_FAKE_HEADER = re.compile(
+    rf"^[\s\u2800{ZERO_WIDTH}]*+[{HEADER_OPEN}][^{HEADER_CLOSE}]*+[{HEADER_CLOSE}]?"
+)
+_UNSAFE = re.compile(f"[{CONTROL}{BIDI}]")
+_FENCE_MARK = re.compile("`{3,}")
+_NEW_LINE = re.compile(r"\r?\n")
+
+
+def card(title: str, *lines: str, headline: str = "") -> str:
+    """A block on its own lines: `【title】headline`, then the lines as they are."""
+    header = " ".join(_NEW_LINE.split(f"【{plain_marks(title)}】{headline}"))
+    body = [
+        _FAKE_HEADER.sub(lambda fake: plain_marks(fake[0]), row)
+        for line in lines
+        for row in _NEW_LINE.split(line)
+    ]
+    # Escaped rather than dropped, so that a command on a card hides nothing from its reader.
+    text = _UNSAFE.sub(lambda unsafe: ascii(unsafe[0])[1:-1], "\n".join([header, *body]))
+    return f"\n{FENCE}\n{without_fence_marks(text)}\n{FENCE}\n"
+
+
+def defang(text: str) -> str:
+    """Outside or model text, made unable to pass for a part of the card that quotes it."""
+    return plain_marks(hide_plan_ids(text))
+
+
+def plain_marks(text: str) -> str:
+    return _CARD_MARK.sub(lambda mark: _PLAIN_MARKS[mark[0]], text)
+
+
+def without_fence_marks(text: str) -> str:
+    """AITuberKit ends a block at three backticks, wherever they stand."""
+    return _FENCE_MARK.sub(lambda run: "｀" * len(run[0]), text)

@@ -1,0 +1,118 @@
+"""Requests, and the many ways in which models write their tags."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+MAX_ARGUMENT = 4000
+
+ANGLE = "<＜"
+SQUARE = r"\[［【"
+_ANGLE_END = ">＞"
+_SQUARE_END = r"\]］】"
+_OPEN = f"[{ANGLE}{SQUARE}]"
+_CLOSE = f"[{_ANGLE_END}{_SQUARE_END}]"
+_NAME = r"[A-Za-z][A-Za-z0-9_-]*+"
+_QUOTES = {'"': '"', "'": "'", "“”＂": '“”＂"', "‘’＇": "‘’＇'", "「": "」"}
+_STRAY_QUOTES = "\"'“”＂‘’＇"
+# A quote that was left open must not run on into the closing tag.
+_OPEN_QUOTES = [rf"[{start}](?:[^{end}\n<]++|<(?!/))*+" for start, end in _QUOTES.items()]
+_QUOTED = "|".join(f"{o}[{end}]" for o, end in zip(_OPEN_QUOTES, _QUOTES.values(), strict=True))
+_BARE = rf"(?:[^\s/:：{ANGLE}{_ANGLE_END}{_SQUARE_END}]++|[:：](?=\d)|/(?!{_CLOSE}))*+"
+_EQUALS = r"\s*+[=＝]\s*+"
+_VALUED = rf"[\s,]*+{_NAME}{_EQUALS}(?>{_QUOTED}|{_BARE})"
+_ATTRIBUTE = re.compile(rf"({_NAME})(?:{_EQUALS}(?>({_QUOTED})|({_BARE})))?")
+# A lone word counts only after a real attribute, which leaves `x<y and z>3` as speech.
+_ATTRIBUTES = rf"(?:{_VALUED}(?:{_VALUED}|\s++{_NAME})*+)?+"
+_HEAD = rf"(?P<open>{_OPEN})(?P<space>[^\S\n]*+)(?P<closing>[/／][^\S\n]*+)?+"
+
+TAG = re.compile(
+    rf"{_HEAD}(?P<name>{_NAME})(?P<attributes>{_ATTRIBUTES})"
+    rf"(?:\s*+(?P<empty>/\s*+)?(?P<end>{_CLOSE})|\s*+(?P<separator>[:：=＝])|(?P<blank>\s))"
+)
+_UNFINISHED_ATTRIBUTE = rf"[\s,]*+{_NAME}{_EQUALS}(?:{'|'.join(_OPEN_QUOTES)})"
+UNFINISHED_TAG = re.compile(
+    rf"{_HEAD}(?:(?P<name>{_NAME})(?:"
+    rf"(?:{_VALUED}(?:{_VALUED}|\s++{_NAME})*?)??{_UNFINISHED_ATTRIBUTE}"
+    rf"|{_ATTRIBUTES}(?:[:：]|[\s,]*+(?:{_NAME}|/)?+\s*+)))?\Z"
+)
+
+
+def _short_body(start: str, end: str) -> re.Pattern[str]:
+    plain = rf"[^{start}{end}\n]"
+    nested = rf"[{start}](?!/){plain}*+[{end}]?"
+    return re.compile(rf"((?:{plain}++|{nested})*+)[{end}]?")
+
+
+_ANGLE_BODY = _short_body(ANGLE, _ANGLE_END)
+_SQUARE_BODY = _short_body(SQUARE, _SQUARE_END)
+_FIRST_LINE = re.compile(r"\s*+[^\n]*+")
+_CUT_CLOSING_TAG = re.compile(rf"{_OPEN}/(?:{_NAME})?\Z")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A look-up or an effect that the model asked for."""
+
+    tag: str
+    argument: str
+    attributes: dict[str, str] = field(default_factory=dict, hash=False)
+
+    def __str__(self) -> str:
+        attributes = "".join(f" {name}={_quoted(value)}" for name, value in self.attributes.items())
+        return f"<{self.tag}{attributes}>{self.argument}</{self.tag}>"
+
+
+def _quoted(value: str) -> str:
+    if '"' not in value:
+        return f'"{value}"'
+    return f"「{value}」" if "'" in value else f"'{value}'"
+
+
+def request_from(tag: re.Match[str], argument: str) -> Request:
+    attributes = {
+        name.lower(): quoted[1:-1] if quoted else bare.strip(_STRAY_QUOTES + ",")
+        for name, quoted, bare in _ATTRIBUTE.findall(tag["attributes"])
+    }
+    return Request(tag["name"].lower(), _CUT_CLOSING_TAG.sub("", argument).strip(), attributes)
+
+
+@lru_cache(maxsize=64)
+def closing_tag(name: str) -> re.Pattern[str]:
+    return re.compile(rf"{_OPEN} ?[/／] ?{name} ?{_CLOSE}", re.IGNORECASE)
+
+
+@lru_cache(maxsize=64)
+def _next_tag(names: frozenset[str]) -> re.Pattern[str]:
+    name = f"(?:{'|'.join(map(re.escape, names))})"
+    return re.compile(
+        rf"{_OPEN}(?:(?P<closing> ?[/／] ?{name}? ?{_CLOSE})"
+        rf"| ?{name} ?[:：=＝]|(?<=[{ANGLE}]){name}[\s/{_ANGLE_END}])",
+        re.IGNORECASE,
+    )
+
+
+def read_argument(
+    tag: re.Match[str], names: frozenset[str], text: str, start: int, *, final: bool
+) -> tuple[str | None, int] | None:
+    """The argument after an opening tag and where speech goes on, or None until that is known.
+
+    One that is too long is no argument: half of it might ask for something else.
+    """
+    limit = start + MAX_ARGUMENT
+    if tag["end"]:
+        following = _next_tag(names).search(text, start, limit)
+        if following and following["closing"]:
+            return text[start : following.start()], following.end()
+        if following or (final and len(text) < limit):
+            # Left unclosed, it takes one line.
+            line = _FIRST_LINE.match(text, start, following.start() if following else limit)
+            assert line
+            return line[0], line.end()
+    else:
+        pattern = _ANGLE_BODY if tag["open"] in ANGLE else _SQUARE_BODY
+        body = pattern.match(text, start, limit)
+        assert body
+        if body.end(1) < min(len(text), limit) or (final and len(text) < limit):
+            return body[1], body.end()
+    return None if len(text) < limit else (None, start)

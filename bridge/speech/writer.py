@@ -1,0 +1,85 @@
+"""The filter's last stage: whatever was taken out before, what leaves here is sound wire text."""
+
+from bridge.speech.cards import FENCE, plain_marks, without_fence_marks
+from bridge.speech.cues import Cue
+from bridge.speech.plan_ids import PlanIdGuard
+from bridge.speech.tags import Request
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.last = ""
+        """The newest character that was written."""
+        self._guard = PlanIdGuard()
+        self._cues: dict[str, Cue] = {}
+        self._gap = False
+        self._text: list[str] = []
+        self._items: list[str | Request] = []
+
+    def say(self, text: str) -> None:
+        self._speak(self._guard.feed(text))
+
+    def gap(self) -> None:
+        """Something was dropped here, and the words or numbers around it must not run together."""
+        self._gap = _is_word(self.last)
+
+    def cue(self, cue: Cue) -> None:
+        """Cues wait for their words: AITuberKit reads one emotion, then one motion, then text."""
+        self._cues[cue.kind] = cue
+        self.gap()
+
+    def request(self, request: Request) -> None:
+        self._gather()
+        self._items.append(request)
+        self.gap()
+
+    def open_block(self, language: str) -> None:
+        self._end_line()
+        self._write(FENCE)
+        self.show(f"{language}\n")
+
+    def show(self, text: str) -> None:
+        self._write(self._guard.feed(plain_marks(without_fence_marks(text))))
+
+    def close_block(self) -> None:
+        self._end_line()
+        self._write(f"{FENCE}\n")
+
+    def close(self) -> None:
+        self._speak(self._guard.close())
+
+    def take(self) -> list[str | Request]:
+        self._gather()
+        items, self._items = self._items, []
+        return items
+
+    def _gather(self) -> None:
+        if self._text:
+            self._items.append("".join(self._text))
+            self._text.clear()
+
+    def _speak(self, text: str) -> None:
+        if not text:
+            return
+        if self._gap and _is_word(text[0]):
+            self._write(" ")
+        if self._cues and (words := text.lstrip()):
+            # A new line ends a cue, so blank space goes ahead of it.
+            cues = "".join(str(self._cues.pop(kind)) for kind in sorted(self._cues))
+            text = text.removesuffix(words) + cues + words
+        self._write(text)
+
+    def _end_line(self) -> None:
+        self._write(self._guard.close())
+        if self.last != "\n":
+            self._write("\n")
+
+    def _write(self, text: str) -> None:
+        if text:
+            self._text.append(text)
+            self.last = text[-1]
+            self._gap = False
+
+
+def _is_word(character: str) -> bool:
+    return character.isascii() and character.isalnum()
