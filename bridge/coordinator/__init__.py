@@ -1,42 +1,145 @@
 """Gives each task to the first lane that can take it."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
-from bridge.coordinator.task import Event, Result, Task
+from bridge.coordinator.attempt import attempt, fit_to_send
+from bridge.coordinator.roster import Roster
+from bridge.coordinator.seat import Seat, Setback
+from bridge.coordinator.task import Answering, Event, Notice, Result, Task
+from bridge.coordinator.wording import Wording
 from bridge.core import Core
-from bridge.workers.job import Job, Role
+from bridge.workers.job import Job, Role, Source
+from bridge.workers.lanes import configured_workers
+from bridge.workers.worker import Worker, WorkerError
+
+log = logging.getLogger(__name__)
 
 
 class Coordinator:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, workers: Mapping[str, Sequence[Worker]] | None = None) -> None:
         self._core = core
+        self._workers = configured_workers(core.settings) if workers is None else workers
+        self._wording = Wording(core.phrases, core.clock)
+        self._announced: set[tuple[str, str]] = set()
+        self._warming: asyncio.Task[None] | None = None
+        self.roster = Roster(core, self._workers)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        yield
+        if not self.roster.seats("chat"):
+            log.warning("%s", self._wording.unavailable("chat", ()).advice)
+        async with AsyncExitStack() as stack:
+            for workers in self._workers.values():
+                for worker in workers:
+                    stack.push_async_callback(worker.close)
+            stack.callback(self._stop_warming)
+            yield
 
-    def stream(self, task: Task) -> AsyncGenerator[Event, None]:
+    async def stream(self, task: Task) -> AsyncGenerator[Event, None]:
         """Closing or cancelling it cancels the work.
 
         With no lane left it raises UnavailableError, whose message is a sentence to speak.
         """
-        raise NotImplementedError
+        now = self._core.clock.time
+        seats = self.roster.seats_for(task)
+        setbacks = {seat: seat.resting(task.role, now()) for seat in seats}
+        for seat in self._worth_trying(seats, task.role):
+            try:
+                async with seat.queues.slot(task):
+                    started = now()
+                    if (news := seat.resting(task.role, started)) not in (None, setbacks[seat]):
+                        setbacks[seat] = news  # It failed another task while this one waited.
+                        continue
+                    job = await task.job_for(seat.lane)
+                    async with aclosing(attempt(seat, job, task.background)) as outputs:
+                        first = await anext(outputs)
+                        if task.announce and (notice := self._notice(seats[0], seat, setbacks)):
+                            yield Notice(notice)
+                        yield Answering(seat.lane, seat.model)
+                        yield first
+                        async for output in outputs:
+                            yield output
+            except WorkerError as error:
+                log.warning("%s/%s failed (%s)", seat.lane, seat.model, error)
+                cooldown = self._core.settings.cooldown_seconds
+                setbacks[seat] = seat.failed(task.role, error, now(), cooldown)
+            else:
+                seat.answered(task.role, started)
+                return
+        unavailable = self._wording.unavailable(task.role, list(filter(None, setbacks.values())))
+        log.warning("%s\n%s", unavailable, unavailable.advice)
+        raise unavailable
 
     async def complete(self, task: Task) -> Result:
-        raise NotImplementedError
+        pieces: list[str] = []
+        sources: list[Source] = []
+        async with aclosing(self.stream(task)) as events:
+            async for event in events:
+                if isinstance(event, Answering):
+                    answering, pieces = event, []
+                elif isinstance(event, str):
+                    pieces.append(event)
+                elif isinstance(event, Source):
+                    sources.append(event)
+        return Result("".join(pieces), sources, answering.lane, answering.model)
 
-    def require(self, role: Role) -> None:
+    def require(
+        self, role: Role, lanes: Sequence[str] | None = None, models: Sequence[str] | None = None
+    ) -> None:
         """Raises the UnavailableError that a task of this role would meet right now."""
+        seats = self.roster.seats(role, lanes, models)
+        if not self._worth_trying(seats, role):
+            setbacks = (seat.resting(role, self._core.clock.time()) for seat in seats)
+            raise self._wording.unavailable(role, list(filter(None, setbacks)))
 
     def warm(self, job_for: Callable[[str], Awaitable[Job]]) -> None:
         """Gets processes ready, in the background, for jobs with this system prompt."""
+        self._stop_warming()
+        self._warming = self._core.background.spawn(self._warm(job_for))
 
     def status(self) -> list[dict[str, Any]]:
         """Each lane, for `/api/status`."""
-        return []
+        return self.roster.status()
 
     def status_lines(self) -> list[str]:
         """Each lane, in the owner's language."""
-        return []
+        now = self._core.clock.time()
+        lines: list[str] = []
+        for lane, seats in self.roster.lanes.items():
+            states = [self._wording.state(lane, s.model, s.resting("chat", now)) for s in seats]
+            lines += states or [self._core.phrases("lanes.state.unconfigured", lane=lane)]
+        return lines
+
+    def _worth_trying(self, seats: Sequence[Seat], role: Role) -> list[Seat]:
+        now = self._core.clock.time()
+        resting = {seat: setback for seat in seats if (setback := seat.resting(role, now))}
+        return [
+            *(seat for seat in seats if seat not in resting),
+            *(seat for seat, setback in resting.items() if setback.worth_a_last_try(now)),
+        ]
+
+    def _notice(self, preferred: Seat, seat: Seat, setbacks: Mapping[Seat, Setback | None]) -> str:
+        """Once when the preferred model drops out, and once when it is back."""
+        usual = preferred.lane, preferred.model
+        if (seat.lane, seat.model) == usual:
+            if usual not in self._announced:
+                return ""
+            self._announced.remove(usual)
+            return self._wording.back(seat.lane)
+        if usual in self._announced or not (setback := setbacks[preferred]):
+            return ""
+        if setback.until > setback.since:
+            self._announced.add(usual)
+        return self._wording.taking_over(setback)
+
+    async def _warm(self, job_for: Callable[[str], Awaitable[Job]]) -> None:
+        for seat in self._worth_trying(self.roster.seats("chat"), "chat")[:1]:
+            seat.worker.warm(fit_to_send(await job_for(seat.lane)))
+
+    def _stop_warming(self) -> None:
+        if self._warming:
+            self._warming.cancel()

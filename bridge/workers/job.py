@@ -42,9 +42,23 @@ class Job:
     tools: Sequence[Tool] = ()
     """For the investigate role alone."""
     max_steps: int = 12
+    query: str = ""
+    """For the search role: the bare query, for a lane that searches with no model."""
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
     title: str
     url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens that one request used."""
+
+    input: int
+    output: int
+
+
+Output = str | Source | Usage | None
+"""None is a sign of life from a model that is thinking or using a tool."""

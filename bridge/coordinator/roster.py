@@ -1,0 +1,87 @@
+"""Who may take which task, and how each lane is doing."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from bridge.coordinator.queues import Queues
+from bridge.coordinator.seat import Seat
+from bridge.coordinator.task import Task
+from bridge.core import Core
+from bridge.workers.job import Role
+from bridge.workers.worker import Worker
+
+TRUSTED_LANE = "claude"
+
+
+class Roster:
+    def __init__(self, core: Core, workers: Mapping[str, Sequence[Worker]]) -> None:
+        self._settings = core.settings
+        self._clock = core.clock
+        self.lanes = {lane: _seats(lane, members) for lane, members in workers.items()}
+
+    def seats(
+        self, role: Role, lanes: Sequence[str] | None = None, models: Sequence[str] | None = None
+    ) -> list[Seat]:
+        """In order of preference, resting or not."""
+        found: list[Seat] = []
+        for lane in dict.fromkeys(self._settings.lanes if lanes is None else lanes):
+            if role == "investigate" and lane not in (
+                TRUSTED_LANE,
+                *self._settings.investigate_lanes,
+            ):
+                continue
+            found += (seat for seat in self.lanes.get(lane, ()) if role in seat.worker.roles)
+        if models:
+            found = [
+                seat for model in dict.fromkeys(models) for seat in found if seat.model == model
+            ]
+        return found
+
+    def seats_for(self, task: Task) -> list[Seat]:
+        """Workers that share a lane and a model come least busy first."""
+        seats = self.seats(task.role, task.lanes, task.models)
+        return [
+            seat
+            for _, equals in groupby(seats, lambda seat: (seat.lane, seat.model))
+            for seat in sorted(equals, key=lambda seat: seat.queues.load(task))
+        ]
+
+    def status(self) -> list[dict[str, Any]]:
+        return [self._lane_status(lane, seats) for lane, seats in self.lanes.items()]
+
+    def _lane_status(self, lane: str, seats: Sequence[Seat]) -> dict[str, Any]:
+        models = [self._seat_status(seat) for seat in seats]
+        ready = any(model["state"] == "ready" for model in models)
+        queues = {seat.queues for seat in seats}
+        return {
+            "name": lane,
+            "state": "ready" if ready else "resting" if seats else "unconfigured",
+            "running": sum(each.running for each in queues),
+            "waiting": sum(each.waiting for each in queues),
+            "models": models,
+        }
+
+    def _seat_status(self, seat: Seat) -> dict[str, Any]:
+        setback = seat.resting("chat", self._clock.time())
+        return {
+            "name": seat.model,
+            "state": "resting" if setback else "ready",
+            "cause": setback and setback.error.cause,
+            "detail": setback and setback.error.detail,
+            "resets_at": setback and setback.until,
+            "input_tokens": seat.input_tokens,
+            "output_tokens": seat.output_tokens,
+        }
+
+
+def _seats(lane: str, workers: Sequence[Worker]) -> list[Seat]:
+    """Every worker is asked for a model before any is asked for the next one."""
+    staff = [(worker, Queues(worker.concurrency)) for worker in workers]
+    models = dict.fromkeys(model for worker in workers for model in worker.models)
+    return [
+        Seat(lane, model, worker, queues)
+        for model in models
+        for worker, queues in staff
+        if model in worker.models
+    ]

@@ -1,0 +1,73 @@
+"""One model on one worker, and whether it is resting after a failure."""
+
+from dataclasses import dataclass, field
+
+from bridge.coordinator.queues import Queues
+from bridge.workers.job import Role
+from bridge.workers.worker import Cause, Worker, WorkerError
+
+# What a cause says about the next task. Those not listed are faults of the one request.
+MENDABLE: set[Cause] = {"login", "missing", "unreachable"}
+OF_THE_MODEL: set[Cause] = {"limit", "down", "crashed", "cut", *MENDABLE}
+OF_THE_ROLE: set[Cause] = {"silent", "empty", "rejected"}
+
+LONGEST_BACKOFF = 15 * 60
+LONGEST_RESET = 8 * 24 * 3600
+LAST_RESORT_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    lane: str
+    model: str
+    error: WorkerError
+    since: float
+    until: float
+    """Equal to `since` when only that one request was at fault."""
+    backoff: float = 0
+
+    def lasts(self, now: float) -> bool:
+        return self.since <= now < self.until  # A clock that was set back ends it too.
+
+    def worth_a_last_try(self, now: float) -> bool:
+        """With no other model left, trying early beats refusing, unless a limit is known."""
+        if self.error.cause == "limit" or self.error.retry_in:
+            return False
+        return self.error.cause in MENDABLE or now - self.since >= LAST_RESORT_SECONDS
+
+
+@dataclass(eq=False)
+class Seat:
+    lane: str
+    model: str
+    worker: Worker
+    queues: Queues
+    input_tokens: int = 0
+    output_tokens: int = 0
+    _setbacks: dict[Role, Setback] = field(default_factory=dict)
+
+    def resting(self, role: Role, now: float) -> Setback | None:
+        setback = self._setbacks.get(role)
+        return setback if setback and setback.lasts(now) else None
+
+    def failed(self, role: Role, error: WorkerError, now: float, cooldown: float) -> Setback:
+        if error.cause not in OF_THE_MODEL | OF_THE_ROLE:
+            return Setback(self.lane, self.model, error, now, now)
+        backoff = cooldown
+        if (last := self._setbacks.get(role)) and error.cause not in MENDABLE:
+            # Tasks that fail side by side count as one failure.
+            grown = last.backoff * (1 if last.lasts(now) else 2)
+            backoff = max(cooldown, min(grown, LONGEST_BACKOFF))
+        stated = min(error.retry_in or 0, LONGEST_RESET)
+        until = now + (stated if stated > 0 else backoff)
+        setback = Setback(self.lane, self.model, error, now, until, backoff)
+        for each in self.worker.roles if error.cause in OF_THE_MODEL else [role]:
+            known = self.resting(each, now)
+            if not known or not known.error.retry_in or known.until < until:
+                self._setbacks[each] = setback
+        return setback
+
+    def answered(self, role: Role, started: float) -> None:
+        """Ends the rest, unless another task met a failure after this one had started."""
+        if (over := self._setbacks.get(role)) and over.since <= started:
+            self._setbacks = {r: each for r, each in self._setbacks.items() if each is not over}

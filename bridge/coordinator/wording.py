@@ -1,0 +1,66 @@
+"""What the owner is told about failures and lanes."""
+
+from collections.abc import Sequence
+
+from bridge.clock import Clock
+from bridge.coordinator.seat import Setback
+from bridge.errors import UnavailableError
+from bridge.prompts import Phrases, templates
+from bridge.workers.job import Role
+
+
+class Wording:
+    def __init__(self, phrases: Phrases, clock: Clock) -> None:
+        self._phrases = phrases
+        self._clock = clock
+
+    def taking_over(self, setback: Setback) -> str:
+        if setback.error.cause == "limit":
+            return self._phrases("lanes.taking_over_at_limit")
+        return self._phrases("lanes.taking_over", cause=self._cause(setback))
+
+    def back(self, lane: str) -> str:
+        return self._phrases("lanes.back", lane=self._name(lane))
+
+    def unavailable(self, role: Role, setbacks: Sequence[Setback]) -> UnavailableError:
+        """Speaks of the preferred lane, and advises on every lane."""
+        if not setbacks:
+            return UnavailableError(
+                self._phrases(f"lanes.no_lane.{role}"), self._phrases(f"lanes.set_up.{role}")
+            )
+        preferred = [each for each in setbacks if each.lane == setbacks[0].lane]
+        soonest = min(preferred, key=lambda each: each.until)
+        said = [self._phrases(f"lanes.cannot.{role}", cause=self._cause(soonest))]
+        advice = [line for setback in setbacks for line in self._advice(setback)]
+        if soonest.error.cause == "limit":
+            key = "lanes.returns" if soonest.error.retry_in else "lanes.retries"
+            said.append(self._phrases(key, lane=self._name(soonest.lane), at=self._at(soonest)))
+            if len(preferred) == len(setbacks):
+                advice.append(self._phrases("lanes.add_a_fallback"))
+        return UnavailableError(" ".join(said), "\n".join(dict.fromkeys(advice)))
+
+    def state(self, lane: str, model: str, setback: Setback | None) -> str:
+        if not setback:
+            return self._phrases("lanes.state.ready", lane=lane, model=model)
+        cause, at = self._phrases(f"lanes.label.{setback.error.cause}"), self._at(setback)
+        return self._phrases("lanes.state.resting", lane=lane, model=model, cause=cause, at=at)
+
+    def _advice(self, setback: Setback) -> list[str]:
+        error = setback.error
+        label = self._phrases(f"lanes.label.{error.cause}")
+        lines = [f"{setback.lane}/{setback.model}: {label} {error.detail}".rstrip()]
+        key = f"lanes.mend.{setback.lane}.{error.cause}"
+        if key in templates(self._phrases.language):
+            lines.append(self._phrases(key, model=setback.model))
+        return lines
+
+    def _cause(self, setback: Setback) -> str:
+        return self._phrases(f"lanes.cause.{setback.error.cause}", lane=self._name(setback.lane))
+
+    def _name(self, lane: str) -> str:
+        return templates(self._phrases.language).get(f"lanes.name.{lane}", lane)
+
+    def _at(self, setback: Setback) -> str:
+        at = self._clock.local(setback.until)
+        today = at.date() == self._clock.now().date()
+        return self._phrases("lanes.at_time" if today else "lanes.at_date", at=at)

@@ -1,0 +1,58 @@
+"""The protocol that every lane's workers follow, and the one way in which they fail."""
+
+from collections.abc import AsyncGenerator, Collection, Sequence
+from typing import Literal, Protocol
+
+from bridge.workers.job import Job, Output, Role
+
+Cause = Literal[
+    "limit",
+    "login",
+    "missing",
+    "unreachable",
+    "down",
+    "crashed",
+    "cut",
+    "silent",
+    "empty",
+    "rejected",
+    "too_long",
+    "image",
+    "blocked",
+    "endless",
+    "busy",
+    "engines_blocked",
+    "search_failed",
+]
+DETAIL_CHARS = 300
+
+
+class WorkerError(Exception):
+    """`detail` is the other side's own words, which are shown and never spoken."""
+
+    def __init__(self, cause: Cause, detail: str = "", retry_in: float | None = None) -> None:
+        self.cause = cause
+        self.detail = " ".join(detail[:DETAIL_CHARS].split())
+        self.retry_in = retry_in
+        super().__init__(f"{cause}: {self.detail}" if self.detail else cause)
+
+
+class Worker(Protocol):
+    models: Sequence[str]
+    """In order of preference."""
+    roles: Collection[Role]
+    """What it is able to do. What it is allowed to do is the Coordinator's business."""
+    concurrency: int
+    timeout_seconds: float
+
+    def run(self, job: Job, model: str) -> AsyncGenerator[Output, None]:
+        """Yields the answer, without what the model says between tool calls.
+
+        It fails with WorkerError and does not retry. Closing or cancelling it stops the work.
+        """
+
+    def warm(self, job: Job) -> None:
+        """Starts whatever makes the next job with this role and system prompt quicker."""
+        return
+
+    async def close(self) -> None: ...
