@@ -2,6 +2,7 @@
 
 from bridge.speech.cards import card, defang
 from bridge.speech.cues import EMOTIONS, MOTIONS, Cue
+from bridge.speech.deltas import DeltaMender
 from bridge.speech.filter import SpeechFilter, speakable
 from bridge.speech.plan_ids import hide_plan_ids
 from bridge.speech.tags import Request
@@ -11,6 +12,7 @@ __all__ = [
     "EMOTIONS",
     "MOTIONS",
     "Cue",
+    "DeltaMender",
     "Request",
     "Said",
     "Shown",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from bridge.speech import markdown
+from bridge.speech import brackets, markdown
 from bridge.speech.alphabet import HEADER_CLOSE, HEADER_OPEN, INVISIBLE
 from bridge.speech.cards import FENCE
 from bridge.speech.cues import EMOTIONS, cue_for
@@ -14,7 +14,6 @@ from bridge.speech.tags import (
     TAG,
     UNFINISHED_TAG,
     Request,
-    closing_tag,
     read_argument,
     request_from,
 )
@@ -22,7 +21,8 @@ from bridge.speech.writer import Writer
 
 # Elements whose content is dropped with them.
 _HIDDEN = frozenset({"think", "thinking", "thought", "reasoning", "tool_call", "function_calls"})
-_LONGEST_CLOSING_TAG = 32
+_HIDDEN_END = re.compile(rf"[{ANGLE}] ?[/／] ?(?:{'|'.join(_HIDDEN)}) ?[>＞]", re.IGNORECASE)
+_LONGEST_HIDDEN_END = 32
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]+")
 _URL = r"(?:[hH][tT][tT][pP][sS]?|ftp)://|www\.[a-z0-9]"
@@ -30,7 +30,7 @@ _UNFINISHED_URL = (
     r"(?:[hH](?:[tT](?:[tT](?:[pP][sS]?(?::/?)?)?)?)?|f(?:t(?:p(?::/?)?)?)?|w{1,3}|www\.)"
 )
 _NOT_PLAIN = re.compile(
-    rf"[\n{ANGLE}{SQUARE}{HEADER_OPEN}{HEADER_CLOSE}{markdown.MARKS}]|{_URL}|{_UNFINISHED_URL}\Z"
+    rf"[\n{ANGLE}{re.escape(SQUARE)}{HEADER_OPEN}{HEADER_CLOSE}{markdown.MARKS}]|{_URL}|{_UNFINISHED_URL}\Z"
 )
 _URL_START = re.compile(f"<?(?:{_URL})")
 _UNFINISHED_URL_START = re.compile(f"<?{_UNFINISHED_URL}")
@@ -39,20 +39,6 @@ _LANGUAGE = r"[A-Za-z0-9_+#.-]{0,20}+"
 _FENCE_OPENING = re.compile(rf"(`{{3,}}+|~{{3,}}+)(?: *+({_LANGUAGE}) *+\n)?")
 _UNFINISHED_FENCE_OPENING = re.compile(rf"`++|~++|(?:`{{3,}}+|~{{3,}}+) *+{_LANGUAGE} *+")
 _FENCE_LIKE = re.compile("`++|~++")
-
-_WORD = r"[\w-]{1,24}+"
-_CUE = re.compile(
-    rf"[{SQUARE}] *+[/^]?(?:(?P<kind>{_WORD}) *+[:：=] *+)?(?P<word>{_WORD}) *+[\]］】]"
-)
-_UNFINISHED_CUE = re.compile(rf"[{SQUARE}] *+[/^]?(?:{_WORD} *+(?:[:：=] *+(?:{_WORD} *+)?)?)?")
-_CUE_KINDS = ("motion", "emotion", "face", "expression", "gesture", "モーション", "感情", "表情")
-_UNKNOWN_CUE = re.compile("x|[A-Za-z][a-z_-]{2,}")
-
-# Comments, declarations, and the `<|im_end|>` tokens that local models leak.
-_OTHER_MARKUP = re.compile(r"<!--.*?-->|<[!?|｜][A-Za-z_][^<>\n]*+>|</>", re.DOTALL)
-_UNFINISHED_OTHER_MARKUP = re.compile(
-    r"<(?:!-|!--(?:(?!-->).)*+|[!?|｜](?:[A-Za-z_][^<>\n]*+)?)", re.DOTALL
-)
 
 
 class SpeechFilter:
@@ -112,8 +98,15 @@ class SpeechFilter:
             scanner.at += 1
             if writer.last:
                 writer.say("\n")
-        elif not (self._read_url() or self._read_fence() or self._read_tag() or self._read_cue()):
+        elif not (self._read_bracket() or self._read_url() or self._read_fence()):
             markdown.read_mark(scanner, writer)
+
+    def _read_bracket(self) -> bool:
+        scanner, writer = self._scanner, self._writer
+        opening = scanner.text[scanner.at]
+        if opening in ANGLE:
+            return self._read_url() or self._read_tag() or brackets.skip_markup(scanner, writer)
+        return opening in SQUARE and (self._read_tag() or brackets.read_square(scanner, writer))
 
     def _read_url(self) -> bool:
         self._scanner.ends_with(_UNFINISHED_URL_START)
@@ -135,7 +128,9 @@ class SpeechFilter:
             return False
         self._scanner.at = opening.end()
         self._fence = opening[1]
-        self._writer.open_block(opening[2] or "")
+        # AITuberKit would show a name like `c++` as the block's first line.
+        language = opening[2] or ""
+        self._writer.open_block(language if language.isalnum() else "")
         return True
 
     def _read_code(self) -> None:
@@ -159,8 +154,7 @@ class SpeechFilter:
 
     def _read_tag(self) -> bool:
         scanner = self._scanner
-        scanner.ends_with(_UNFINISHED_OTHER_MARKUP)
-        if scanner.take(_OTHER_MARKUP) or self._skip_cut_tag():
+        if self._skip_cut_tag():
             return True
         if not (tag := scanner.peek(TAG)):
             return False
@@ -172,7 +166,7 @@ class SpeechFilter:
         scanner.at = tag.end()
         opens = not tag["closing"] and not tag["empty"]
         if name in _HIDDEN and opens:
-            self._inside = lambda: self._skip_hidden(name)
+            self._inside = self._skip_hidden
         elif name in EMOTIONS and opens and (cue := cue_for(name)):
             self._writer.cue(cue)
         elif name == "br" and self._writer.last:
@@ -199,7 +193,7 @@ class SpeechFilter:
             self._writer.request(request_from(tag, ""))
         elif tag["end"] and not angled and (tag["open"] == "【" or scanner.after(tag) == "("):
             return False  # A heading or a link's label.
-        elif not (tag["end"] and scanner.after(tag) == "`"):  # `<search>` is only mentioned.
+        elif not (tag["end"] and scanner.before() == "`" == scanner.after(tag)):  # Only mentioned.
             self._inside = lambda: self._read_request(tag)
         scanner.at = tag.end()
         return True
@@ -214,41 +208,15 @@ class SpeechFilter:
         if argument is not None:
             self._writer.request(request_from(tag, argument))
 
-    def _skip_hidden(self, name: str) -> None:
+    def _skip_hidden(self) -> None:
         scanner = self._scanner
-        if closing := closing_tag(name).search(scanner.text, scanner.at):
+        if closing := _HIDDEN_END.search(scanner.text, scanner.at):
             scanner.at, self._inside = closing.end(), None
         elif scanner.final:
             scanner.at = len(scanner.text)
         else:
-            scanner.at = max(scanner.at, len(scanner.text) - _LONGEST_CLOSING_TAG)
+            scanner.at = max(scanner.at, len(scanner.text) - _LONGEST_HIDDEN_END)
             raise Undecided
-
-    def _read_cue(self) -> bool:
-        """Any other `[…]` loses its brackets: AITuberKit would take it for an emotion."""
-        scanner, writer = self._scanner, self._writer
-        opening = scanner.text[scanner.at]
-        if opening not in "[［【":
-            return False
-        scanner.ends_with(_UNFINISHED_CUE)
-        if found := scanner.peek(_CUE):
-            kind, word = (found["kind"] or "").lower(), found["word"]
-            if (not kind or kind in _CUE_KINDS) and (cue := cue_for(word)):
-                if "/" not in found[0]:
-                    writer.cue(cue)
-                scanner.at = found.end()
-                return True
-            if kind in _CUE_KINDS or (not kind and opening != "【" and scanner.after(found) != "("):
-                if not (kind or "^" in found[0] or _UNKNOWN_CUE.fullmatch(word)):
-                    writer.say(f"({word})")
-                writer.gap()
-                scanner.at = found.end()
-                return True
-        if opening == "【":
-            return False
-        scanner.at += 1
-        writer.gap()
-        return True
 
 
 def speakable(text: str, tags: frozenset[str] = frozenset()) -> str:

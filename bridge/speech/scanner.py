@@ -17,8 +17,9 @@ class Scanner:
         self.final = False
 
     def add(self, chunk: str) -> None:
-        self.text = self.text[self.at :] + chunk
-        self.at = 0
+        before = self.before()
+        self.text = before + self.text[self.at :] + chunk
+        self.at = len(before)
 
     def peek(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         return pattern.match(self.text, self.at, self.at + MAX_MARK)
@@ -31,6 +32,9 @@ class Scanner:
     def take_to(self, end: int) -> str:
         start, self.at = self.at, end
         return self.text[start:end]
+
+    def before(self) -> str:
+        return self.text[self.at - 1] if self.at else ""
 
     def after(self, match: re.Match[str]) -> str:
         """The character that follows a match, or nothing at the end of the stream."""

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 MAX_ARGUMENT = 4000
+# `[memory]` is more often a label than a tag, so speech does not wait long for `[/memory]`.
+MAX_AFTER_LABEL = 120
 
 ANGLE = "<＜"
-SQUARE = r"\[［【"
+SQUARE = "[［【"
+_SQUARE = re.escape(SQUARE)
 _ANGLE_END = ">＞"
 _SQUARE_END = r"\]］】"
-_OPEN = f"[{ANGLE}{SQUARE}]"
+_OPEN = f"[{ANGLE}{_SQUARE}]"
 _CLOSE = f"[{_ANGLE_END}{_SQUARE_END}]"
 _NAME = r"[A-Za-z][A-Za-z0-9_-]*+"
 _QUOTES = {'"': '"', "'": "'", "“”＂": '“”＂"', "‘’＇": "‘’＇'", "「": "」"}
@@ -45,9 +48,9 @@ def _short_body(start: str, end: str) -> re.Pattern[str]:
 
 
 _ANGLE_BODY = _short_body(ANGLE, _ANGLE_END)
-_SQUARE_BODY = _short_body(SQUARE, _SQUARE_END)
-_FIRST_LINE = re.compile(r"\s*+[^\n]*+")
-_CUT_CLOSING_TAG = re.compile(rf"{_OPEN}/(?:{_NAME})?\Z")
+_SQUARE_BODY = _short_body(_SQUARE, _SQUARE_END)
+# A closing tag that is misspelt or cut off ends the line too.
+_FIRST_LINE = re.compile(rf"\s*+(.*?)(?:{_OPEN}/(?:{_NAME})?+(?:{_CLOSE}|$)|$)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,12 +77,7 @@ def request_from(tag: re.Match[str], argument: str) -> Request:
         name.lower(): quoted[1:-1] if quoted else bare.strip(_STRAY_QUOTES + ",")
         for name, quoted, bare in _ATTRIBUTE.findall(tag["attributes"])
     }
-    return Request(tag["name"].lower(), _CUT_CLOSING_TAG.sub("", argument).strip(), attributes)
-
-
-@lru_cache(maxsize=64)
-def closing_tag(name: str) -> re.Pattern[str]:
-    return re.compile(rf"{_OPEN} ?[/／] ?{name} ?{_CLOSE}", re.IGNORECASE)
+    return Request(tag["name"].lower(), argument.strip(), attributes)
 
 
 @lru_cache(maxsize=64)
@@ -99,20 +97,21 @@ def read_argument(
 
     One that is too long is no argument: half of it might ask for something else.
     """
-    limit = start + MAX_ARGUMENT
-    if tag["end"]:
-        following = _next_tag(names).search(text, start, limit)
-        if following and following["closing"]:
-            return text[start : following.start()], following.end()
-        if following or (final and len(text) < limit):
-            # Left unclosed, it takes one line.
-            line = _FIRST_LINE.match(text, start, following.start() if following else limit)
-            assert line
-            return line[0], line.end()
-    else:
-        pattern = _ANGLE_BODY if tag["open"] in ANGLE else _SQUARE_BODY
-        body = pattern.match(text, start, limit)
+    label = tag["open"] in SQUARE and tag["end"] and not tag["attributes"]
+    limit = start + (MAX_AFTER_LABEL if label else MAX_ARGUMENT)
+    following = _next_tag(names).search(text, start, limit)
+    end = following.start() if following else min(len(text), limit)
+    complete = following is not None or (final and len(text) < limit)
+    if not tag["end"]:
+        body = (_ANGLE_BODY if tag["open"] in ANGLE else _SQUARE_BODY).match(text, start, end)
         assert body
-        if body.end(1) < min(len(text), limit) or (final and len(text) < limit):
+        if complete or body.end(1) < end:
             return body[1], body.end()
+    elif following and following["closing"]:
+        return text[start:end], following.end()
+    elif complete:
+        # Left unclosed, it takes one line.
+        line = _FIRST_LINE.match(text, start, end)
+        assert line
+        return (None, start) if label and line[1] else (line[1], line.end())
     return None if len(text) < limit else (None, start)

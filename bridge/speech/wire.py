@@ -16,7 +16,7 @@ _BLOCK = rf"{FENCE}.*?(?:{FENCE}|\Z)"
 _BLOCK_OR_CUE = re.compile(f"({_BLOCK})|{_CUE}", re.DOTALL)
 _UNFINISHED = {mark[:length] for mark in (FENCE, *_CUES) for length in range(1, len(mark))}
 _TAIL = re.compile(r"(?:`{1,2}|\[[a-z_:]*+)\Z")
-_LANGUAGE_LINE = re.compile(r"\A[!-~]*\n")
+_LANGUAGE_LINE = re.compile(r"\A\w*\n", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
