@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from bridge.clock import Clock
 from bridge.db import Database
@@ -31,12 +32,16 @@ class Report:
     sent_order: int | None = None
 
 
+class Signal(Enum):
+    CHARACTER_CHANGED = auto()
+    CLOSING = auto()
+
+
 @dataclass(eq=False)
 class Listener:
     standby: bool
     """Gets reports only while no other kind of listener, such as the avatar window, is there."""
-    inbox: asyncio.Queue[Report | None] = field(default_factory=asyncio.Queue)
-    """None says that the active character has changed."""
+    inbox: asyncio.Queue[Report | Signal] = field(default_factory=asyncio.Queue)
 
 
 _COLUMNS = "kind, text, requested, outside, expires_at, id, created_at, sent_order"
@@ -63,7 +68,7 @@ class Outbox:
     async def post(
         self, report: Report, together_with: Callable[[sqlite3.Connection], bool] | None = None
     ) -> int | None:
-        """`together_with` runs in the same transaction, and calls the report off by giving False."""
+        """`together_with` runs in the same transaction. If it gives False, nothing is posted."""
         values = (report.kind, report.text, report.requested, report.outside, report.expires_at)
         now = self._clock.time()
 
@@ -148,7 +153,11 @@ class Outbox:
 
     def announce_character(self) -> None:
         for listener in self._listeners:
-            listener.inbox.put_nowait(None)
+            listener.inbox.put_nowait(Signal.CHARACTER_CHANGED)
+
+    def dismiss_listeners(self) -> None:
+        for listener in self._listeners:
+            listener.inbox.put_nowait(Signal.CLOSING)
 
     def wake(self) -> None:
         self._changed.set()
@@ -175,8 +184,8 @@ class Outbox:
             holder, until = self._leases.get(report.id, (None, 0))
             if holder is None or holder not in self._listeners or until <= now:
                 # The newest window first, but not the one that has just failed to answer.
-                ranked = sorted(self._listeners[::-1], key=lambda it: (it is holder, it.standby))
-                holder, until = ranked[0], now + RESEND_SECONDS
+                ranks = {it: (it is holder, it.standby) for it in reversed(self._listeners)}
+                holder, until = min(ranks, key=ranks.__getitem__), now + RESEND_SECONDS
                 if holder.inbox.qsize() < len(reports):  # A stalled reader's queue stays bounded.
                     holder.inbox.put_nowait(report)
             leases[report.id] = holder, until

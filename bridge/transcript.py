@@ -70,16 +70,17 @@ class Transcript:
         return entries[::-1]
 
     def save(
-        self, thread: Thread, character: str, entries: Sequence[Entry]
+        self, thread: Thread, character: str, entries: Sequence[Entry], *, late: bool = False
     ) -> asyncio.Future[None]:
-        """Adds the entries to the thread's current turn, and stores the thread's state."""
+        """Adds the entries to the thread's turn. Unless `late`, stores the thread's state too."""
         held = json.dumps([asdict(request) for request in thread.held])
         state = (thread.id, thread.turn, thread.reports_seen, thread.picked_character, held)
         shared = (thread.id, thread.turn, character, thread.guest, self._clock.time())
         rows = [(*shared, e.role, hide_plan_ids(e.text), e.outside_since) for e in entries]
 
         def store(connection: sqlite3.Connection) -> None:
-            connection.execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?)", state)
+            if not late:
+                connection.execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?)", state)
             connection.executemany(
                 "INSERT INTO messages"
                 " (thread, turn, character, guest, created_at, role, text, outside_since)"

@@ -31,9 +31,7 @@ class Settings(
     ListeningKeys,
     BaseSettings,
 ):
-    model_config = SettingsConfigDict(
-        env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid"
-    )
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid")
 
     home: Path
     host: str = Field(default="127.0.0.1", min_length=1)
@@ -48,8 +46,12 @@ class Settings(
     """Where the owner lives, for weather and local searches."""
     language: Literal["ja", "en"] = "ja"
     """The language of prompts, fixed phrases and typed commands."""
+    turn_seconds: float = Field(default=170, gt=0)
+    """The longest that a reply may take. AITuberKit cuts the stream at 180 seconds."""
+    lookup_patience_seconds: float = Field(default=15, gt=0)
+    """After this long, with a window listening, a look-up's answer comes as a report instead."""
     allowed_hosts: list[str] = Field(default=[])
-    """Names by which the bridge is reached, besides IP addresses, `localhost` and this machine's."""
+    """Names by which the bridge is reached, besides addresses, `localhost` and its own."""
     allowed_origins: list[str] = Field(default=[])
     """Origins of pages that may call the bridge with the token, besides pages on loopback."""
 

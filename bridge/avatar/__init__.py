@@ -1,0 +1,1 @@
+"""AITuberKit and the voice engines: linking, launching and asking them."""

@@ -1,0 +1,108 @@
+"""The bridge as a process: one per home, on its port, until it is told to stop."""
+
+import asyncio
+import logging
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from logging.handlers import RotatingFileHandler
+
+import uvicorn
+from filelock import FileLock, Timeout
+
+from bridge.app import open_bridge
+from bridge.clock import Clock
+from bridge.errors import ConfigError
+from bridge.settings import Settings
+from bridge.web.services import Services
+from bridge.web.site import build_site
+
+LINK_SECONDS = 3600
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Left to `serve`: uvicorn would raise the signal again before the bridge has closed."""
+        yield
+
+
+@asynccontextmanager
+async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Services]:
+    """A running bridge. With port 0, the settings of the services say which port it took."""
+    with _only_bridge_of(settings), closing(_listen(settings)) as listener:
+        settings = settings.model_copy(update={"port": listener.getsockname()[1]})
+        async with open_bridge(settings, clock) as services:
+            config = uvicorn.Config(
+                build_site(services),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_graceful_shutdown=2,
+            )
+            server = _Server(config)
+            running = asyncio.create_task(server.serve([listener]))
+            try:
+                yield services
+            finally:
+                services.core.outbox.dismiss_listeners()
+                server.should_exit = True
+                await running
+
+
+def serve(settings: Settings) -> None:
+    _start_logging(settings)
+    with asyncio.Runner(loop_factory=uvicorn.Config("").get_loop_factory()) as runner:
+        runner.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    async with serving(settings) as services:
+        core = services.core
+        ticket = core.keys.issue("link", core.clock.time() + LINK_SECONDS)
+        print(f"avatar-bridge is running. Open {core.settings.url}/login#{ticket}", flush=True)
+        await stop.wait()
+
+
+@contextmanager
+def _only_bridge_of(settings: Settings) -> Iterator[None]:
+    try:
+        lock = FileLock(settings.home / "bridge.lock").acquire(blocking=False)
+    except Timeout as error:
+        raise ConfigError(
+            f"Another bridge is already running on {settings.home}.",
+            "Stop it with `avatar-bridge stop`, or set BRIDGE_HOME to another folder.",
+        ) from error
+    with lock:
+        yield
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=512)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.",
+            "Set another `host` or `port` in config.toml.",
+        ) from error
+    # Connections inherit it. Without it a streamed reply waits 40 ms for each acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _start_logging(settings: Settings) -> None:
+    folder = settings.home / "logs"
+    folder.mkdir(exist_ok=True)
+    file = RotatingFileHandler(folder / "bridge.log", "a", 2 * 1024**2, 2, "utf-8")
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
+        handlers=[logging.StreamHandler(), file],
+    )
+    logging.getLogger("bridge").setLevel(logging.INFO)

@@ -1,0 +1,203 @@
+"""A turn, from an utterance to its reply. Every client goes through `Talk.reply`."""
+
+import asyncio
+import logging
+import re
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from functools import partial
+
+from bridge.characters import Character
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Task
+from bridge.core import Core
+from bridge.errors import BridgeError, NotFoundError, StorageError, UnavailableError
+from bridge.outbox import Report
+from bridge.speech import Request, card, speakable
+from bridge.talk.answer import Answerer
+from bridge.talk.effects import Effects
+from bridge.talk.prompt import Prompt
+from bridge.talk.reply import Reply, apology
+from bridge.talk.skill import Command, Skill
+from bridge.talk.turn import Timeline, Turn
+from bridge.talk.utterance import Utterance
+from bridge.transcript import Entry, Thread
+from bridge.workers.job import Job, Message
+
+log = logging.getLogger(__name__)
+
+MAX_REPORTS = 8
+MAX_REPORT_CHARS = 2_000
+REPORT_MEMORY_SECONDS = 24 * 3600
+
+_CONFIRM = re.compile(r"(確定|confirm)[。.!]?", re.IGNORECASE)
+_STATUS = re.compile(r"(状態|status)[。.?]?", re.IGNORECASE)
+
+
+class Talk:
+    def __init__(self, core: Core, coordinator: Coordinator, skills: Sequence[Skill]) -> None:
+        self._core = core
+        self._say = core.phrases
+        self._coordinator = coordinator
+        self._skills = skills
+        self._prompt = Prompt(core, skills)
+        self._effects = Effects([each for skill in skills for each in skill.effects], core.phrases)
+        lookups = [each for skill in skills for each in skill.lookups]
+        self._answerer = Answerer(core, coordinator, self._prompt, lookups, self._effects)
+        self._commands = [Command(_STATUS, self._status)]
+        self._commands += [each for skill in skills for each in skill.commands]
+        self.timelines: deque[Timeline] = deque(maxlen=20)
+        self.on_owner_message: list[Callable[[], None]] = []
+
+    async def reply(self, utterance: Utterance) -> AsyncGenerator[str, None]:
+        """The reply as wire text. Failures are spoken. Closing it cancels the model's work."""
+        core, reply = self._core, Reply()
+        thread = core.transcript.thread(utterance.thread, guest=utterance.guest)
+        turn = Turn(utterance, thread, core.characters.active, reply, Timeline(core.clock.time()))
+        held, thread.held = thread.held, []
+        command = None if utterance.guest else self._command(turn, held)
+        with core.outbox.paused(), core.outbox.claim(0 if utterance.guest else MAX_REPORTS) as news:
+            work = core.background.spawn(self._take(turn, news, command))
+            try:
+                while text := await reply.read():
+                    yield text
+            finally:
+                if not reply.ended and not command:
+                    work.cancel()
+            for report in news:
+                await core.outbox.close(report.id)
+
+    async def remark(self, instruction: str) -> str:
+        """Something for the avatar to say unasked. It has no effects and looks nothing up."""
+        task = Task("chat", partial(self._lone_job, instruction), background=True)
+        return speakable((await self._coordinator.complete(task)).text, self._answerer.tags)
+
+    def warm_up(self) -> None:
+        """Call this when the standing part of the prompt has changed."""
+        self._coordinator.warm(partial(self._lone_job, ""))
+
+    async def _lone_job(self, text: str, lane: str) -> Job:
+        system = self._prompt.owner_system(self._core.characters.active, lane)
+        return Job("chat", system, [Message("user", text)])
+
+    def _command(self, turn: Turn, held: list[Request]) -> Callable[[], Awaitable[None]] | None:
+        typed = turn.utterance.typed
+        if _CONFIRM.fullmatch(typed):
+            return partial(self._confirm, turn, held)
+        for command in self._commands:
+            if match := command.pattern.fullmatch(typed):
+                return partial(self._obey, turn, command, match)
+        return None
+
+    async def _take(
+        self, turn: Turn, news: Sequence[Report], command: Callable[[], Awaitable[None]] | None
+    ) -> None:
+        """Answers, and turns whatever goes wrong into speech."""
+        advice = None if turn.utterance.guest else self._say("talk.advice")
+        seconds = self._core.settings.turn_seconds
+        try:
+            for report in news:
+                turn.reply.say_line(report.text)
+            await self._greet(turn, news)
+            async with asyncio.timeout(seconds):
+                await (command() if command else self._converse(turn))
+        except StorageError as error:
+            log.error("%s", error)
+            failure = BridgeError(self._say("talk.not_saved"), str(error))
+            turn.reply.say_line(apology(failure, advice))
+        except BridgeError as error:
+            turn.reply.say_line(apology(error, advice))
+        except TimeoutError:
+            turn.reply.say_line(self._say("talk.out_of_time", seconds=round(seconds)))
+        except Exception as error:
+            log.exception("A turn failed")
+            failure = BridgeError(self._say("talk.bug"), type(error).__name__)
+            turn.reply.say_line(apology(failure, advice))
+        finally:
+            handed_over = turn.reply.ended
+            if turn.reply.empty:
+                turn.reply.say_line(self._say("talk.speechless"))
+            turn.reply.end()
+            self.timelines.append(turn.timeline)
+        if handed_over and (late := turn.reply.take().strip()):
+            await self._core.outbox.post(Report("answer", late, requested=True))
+
+    async def _greet(self, turn: Turn, news: Sequence[Report]) -> None:
+        """What comes before any answer: who is to give it, and what has just been reported."""
+        if not turn.utterance.guest:
+            for notify in self.on_owner_message:
+                notify()
+        try:
+            turn.character = await self._cast(turn.utterance, turn.thread)
+            await self._core.outbox.mark_sent(news)
+        except NotFoundError as error:
+            log.warning("%s", error)
+            turn.reply.say_line(self._say("talk.character.unknown"))
+        except StorageError as error:  # The owner is told when the turn itself cannot be saved.
+            log.error("%s", error)
+
+    async def _cast(self, utterance: Utterance, thread: Thread) -> Character:
+        characters = self._core.characters
+        if utterance.pinned_character:
+            return characters.find(utterance.pinned_character)
+        # A client that always names the same character must not undo a switch made by talking.
+        if utterance.picked_character and utterance.picked_character != thread.picked_character:
+            thread.picked_character = utterance.picked_character
+            await characters.activate(characters.find(utterance.picked_character))
+        return characters.active
+
+    async def _converse(self, turn: Turn) -> None:
+        transcript, thread, utterance = self._core.transcript, turn.thread, turn.utterance
+        thread.turn += 1
+        reported = [] if utterance.guest else self._unseen_reports(thread)
+        turn.history = transcript.window(thread) + reported
+        turn.outside_since = max((e.outside_since or 0 for e in turn.history), default=0) or None
+        if utterance.outside or utterance.images:
+            turn.take_in_outside_text()
+        text = utterance.text + (self._say("talk.prompt.image") if utterance.images else "")
+        heard = Entry("user", text, thread.turn if utterance.outside else None)
+        # Queued, not awaited: the model need not wait for the disk.
+        saving = [transcript.save(thread, turn.character.id, [*reported, heard])]
+        try:
+            await self._answerer.answer(turn)
+        finally:
+            # A recalled fact is not copied here, where forgetting it would not reach.
+            kept = [e for e in turn.entries if e.role != "lookup" or e.outside_since]
+            # After a hand-over the answer comes back as a report, and the thread has moved on.
+            if late := turn.reply.ended:
+                kept = kept[:1]
+            saving.append(transcript.save(thread, turn.character.id, kept, late=late))
+            await asyncio.gather(*saving)
+
+    def _unseen_reports(self, thread: Thread) -> list[Entry]:
+        reports = self._core.outbox.sent_after(
+            thread.reports_seen, within=REPORT_MEMORY_SECONDS, most=MAX_REPORTS
+        )
+        if reports:
+            thread.reports_seen = reports[-1].sent_order or 0
+        return [
+            Entry("report", report.text[:MAX_REPORT_CHARS], thread.turn if report.outside else None)
+            for report in reports
+        ]
+
+    async def _obey(self, turn: Turn, command: Command, match: re.Match[str]) -> None:
+        try:
+            outcome = await command.run(turn, match)
+            if isinstance(outcome, Request):
+                await self._effects.carry_out(turn, [outcome], doubted=turn.utterance.outside)
+            else:
+                turn.reply.say_line(outcome)
+        finally:
+            await self._core.transcript.save(turn.thread, turn.character.id, [])
+
+    async def _confirm(self, turn: Turn, held: list[Request]) -> None:
+        if not held:
+            raise UnavailableError(self._say("talk.held.nothing"))
+        await self._core.transcript.save(turn.thread, turn.character.id, [])
+        turn.reply.say_line(self._say("talk.held.confirmed"))
+        await self._effects.carry_out(turn, held, doubted=False)
+
+    async def _status(self, turn: Turn, match: re.Match[str]) -> str:
+        lines = self._coordinator.status_lines()
+        lines += [line for skill in self._skills for line in skill.status_lines()]
+        return f"{self._say('talk.status.said')}\n{card(self._say('talk.status.title'), *lines)}"

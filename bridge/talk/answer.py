@@ -1,0 +1,190 @@
+"""A model's answer to one utterance: it speaks, looks things up, and speaks again."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Answering, Notice, Task
+from bridge.core import Core
+from bridge.errors import BridgeError, UnavailableError
+from bridge.speech import Request, SpeechFilter, card, defang, spoken
+from bridge.talk.effects import Effects
+from bridge.talk.prompt import Prompt
+from bridge.talk.repeats import Repeats
+from bridge.talk.reply import apology
+from bridge.talk.skill import Findings, LookUp
+from bridge.talk.turn import Turn
+from bridge.transcript import Entry
+from bridge.workers.job import Job
+
+MAX_ROUNDS = 3
+MAX_LOOKUPS = 5
+MAX_QUERY_CHARS = 500
+MAX_FINDINGS_CHARS = 4_000
+MAX_SOURCES = 8
+
+
+@dataclass(slots=True)
+class _Draft:
+    """What one run of the model has written so far."""
+
+    last_round: bool
+    speech: str = ""
+    effects: list[Request] = field(default_factory=list)
+    lookups: list[tuple[Request, asyncio.Task[Findings]]] = field(default_factory=list)
+    wants_lookup: bool = False
+
+
+class Answerer:
+    def __init__(
+        self,
+        core: Core,
+        coordinator: Coordinator,
+        prompt: Prompt,
+        lookups: Sequence[LookUp],
+        effects: Effects,
+    ) -> None:
+        self._core = core
+        self._say = core.phrases
+        self._coordinator = coordinator
+        self._prompt = prompt
+        self._lookups = {lookup.tag: lookup for lookup in lookups}
+        self._effects = effects
+        self.tags = frozenset([*self._lookups, *effects.by_tag])
+
+    async def answer(self, turn: Turn) -> None:
+        sources: list[str] = []
+        for round_number in range(MAX_ROUNDS + 1):
+            draft = _Draft(last_round=round_number == MAX_ROUNDS)
+            try:
+                await self._write(turn, draft)
+                await self._act(turn, draft)
+                if not draft.lookups or not await self._collect(turn, draft, sources):
+                    break
+            finally:
+                for _, task in draft.lookups:
+                    task.cancel()
+                await asyncio.gather(*(task for _, task in draft.lookups), return_exceptions=True)
+        for shown in sources:
+            turn.reply.say_line(shown)
+
+    async def _write(self, turn: Turn, draft: _Draft) -> None:
+        async def job_for(lane: str) -> Job:
+            job = await self._prompt.job(turn, lane, spoken(draft.speech) if draft.speech else "")
+            turn.timeline.mark("prompt")
+            return job
+
+        guest = turn.utterance.guest
+        lanes = self._core.settings.guest_lanes if guest else None
+        task = Task("chat", job_for, lanes, announce=not guest)
+        speech_filter, repeats = SpeechFilter(self.tags), None
+
+        def speak(text: str) -> None:
+            draft.speech += text
+            turn.reply.say(text)
+
+        def route(pieces: Sequence[str | Request]) -> None:
+            for piece in pieces:
+                if isinstance(piece, Request):
+                    if not guest:
+                        self._take_request(turn, draft, piece)
+                elif not draft.wants_lookup:  # Text after a look-up is a guess at its result.
+                    speak(repeats.feed(piece) if repeats else piece)
+
+        def abandon() -> None:
+            nonlocal speech_filter
+            if (end_of_fence := speech_filter.abandon()) and not draft.wants_lookup:
+                speak(end_of_fence)
+            speech_filter = SpeechFilter(self.tags)
+
+        try:
+            async with aclosing(self._coordinator.stream(task)) as events:
+                async for event in events:
+                    if isinstance(event, str):
+                        route(speech_filter.feed(event))
+                    elif isinstance(event, Notice):
+                        abandon()
+                        turn.reply.say_line(event.text)
+                    elif isinstance(event, Answering):
+                        abandon()
+                        repeats = Repeats(draft.speech) if draft.speech else None
+                        turn.timeline.lane, turn.timeline.model = event.lane, event.model
+                        turn.timeline.mark("first_text")
+            route(speech_filter.close())
+            if repeats:
+                speak(repeats.close())
+        except BaseException:
+            abandon()
+            raise
+        finally:
+            # With its tags, or the model would learn from its own history to leave them out.
+            tags = [*draft.effects, *(request for request, _ in draft.lookups)]
+            if written := (draft.speech + "".join(map(str, tags))).strip():
+                turn.entries.append(Entry("assistant", written, turn.outside_since))
+            turn.timeline.mark("writing")
+
+    def _take_request(self, turn: Turn, draft: _Draft, request: Request) -> None:
+        lookup = self._lookups.get(request.tag)
+        if lookup is None:
+            if request not in draft.effects:
+                draft.effects.append(request)
+            return
+        draft.wants_lookup = True
+        started = [earlier for earlier, _ in draft.lookups]
+        if draft.last_round or request in started or len(started) == MAX_LOOKUPS:
+            return
+        if all(earlier.tag != request.tag for earlier in started):
+            turn.reply.say_line(self._say(f"{lookup.phrases}.announce"))
+        work = lookup.run(turn, request.argument[:MAX_QUERY_CHARS])
+        draft.lookups.append((request, asyncio.ensure_future(work)))
+
+    async def _act(self, turn: Turn, draft: _Draft) -> None:
+        if draft.effects:
+            doubted = turn.outside_since is not None
+            work = self._effects.carry_out(turn, draft.effects, doubted=doubted)
+            # A client that leaves must not stop an effect halfway.
+            await asyncio.shield(self._core.background.spawn(work))
+            turn.timeline.mark("effects")
+        if draft.wants_lookup and draft.last_round:
+            turn.reply.say_line(self._say("talk.out_of_rounds"))
+        elif not (draft.effects or draft.lookups or _has_content(draft.speech)):
+            raise UnavailableError(self._say("talk.speechless"))
+
+    async def _collect(self, turn: Turn, draft: _Draft, sources: list[str]) -> bool:
+        """Waits for the look-ups and adds their results. False if every one of them failed."""
+        tasks = [task for _, task in draft.lookups]
+        _, slow = await asyncio.wait(tasks, timeout=self._core.settings.lookup_patience_seconds)
+        if slow and self._core.outbox.listening and not turn.reply.ended:
+            # AITuberKit locks its input box during a reply, so the rest comes as a report.
+            turn.reply.say_line(self._say("talk.taking_long"))
+            turn.reply.end()
+        results, failures, outside = [], [], False
+        for request, task in draft.lookups:
+            try:
+                findings = await task
+            except BridgeError as error:
+                failures.append(apology(error, self._say("talk.advice")))
+                results.append(self._say("talk.prompt.failed_lookup", request=request))
+                continue
+            outside |= findings.outside
+            found = findings.text[:MAX_FINDINGS_CHARS] or self._say("talk.prompt.nothing_found")
+            results.append(self._say("talk.prompt.lookup", request=request, found=found))
+            if lines := list(dict.fromkeys(map(defang, findings.sources)))[:MAX_SOURCES]:
+                title = self._say(f"{self._lookups[request.tag].phrases}.sources")
+                sources.append(card(title, *lines))
+        turn.timeline.mark("lookup")
+        for failure in dict.fromkeys(failures):
+            turn.reply.say_line(failure)
+        if len(failures) == len(tasks):
+            return False
+        if outside:
+            turn.take_in_outside_text()
+        text = "\n".join([*results, self._say("talk.prompt.answer_now")])
+        turn.entries.append(Entry("lookup", text, turn.thread.turn if outside else None))
+        return True
+
+
+def _has_content(speech: str) -> bool:
+    return "```" in speech or bool(spoken(speech).strip())

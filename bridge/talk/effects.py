@@ -1,0 +1,69 @@
+"""Carries out what a reply asks for, and holds what outside text may have dictated (rule 2)."""
+
+import logging
+from collections.abc import Sequence
+
+from bridge.errors import BridgeError, InputError
+from bridge.prompts import Phrases
+from bridge.speech import Request, card, defang
+from bridge.talk.reply import apology
+from bridge.talk.skill import Effect, WithOutsideText
+from bridge.talk.turn import Turn
+
+log = logging.getLogger(__name__)
+
+MAX_PER_REPLY = 12
+# More than this cannot be checked by eye, and may well be a page that a client spliced in.
+MAX_HELD_CHARS = 600
+
+
+class Effects:
+    def __init__(self, effects: Sequence[Effect], phrases: Phrases) -> None:
+        self.by_tag = {effect.tag: effect for effect in effects}
+        self._say = phrases
+
+    async def carry_out(self, turn: Turn, requests: Sequence[Request], *, doubted: bool) -> None:
+        """Each request gets its receipt or its refusal, whatever becomes of the others."""
+        for request in requests[:MAX_PER_REPLY]:
+            effect = self.by_tag[request.tag]
+            try:
+                act = self._doubt(turn, effect, request) if doubted else effect.run(turn, request)
+                turn.reply.say_line(await act)
+            except BridgeError as error:
+                log.warning("<%s> was not carried out: %s", request.tag, error)
+                turn.reply.say_line(apology(error, self._say("talk.advice")))
+        if len(requests) > MAX_PER_REPLY:
+            turn.reply.say_line(self._say("talk.too_many", most=MAX_PER_REPLY))
+
+    async def _doubt(self, turn: Turn, effect: Effect, request: Request) -> str:
+        if effect.with_outside_text is WithOutsideText.ALLOW:
+            return await effect.run(turn, request)
+        if effect.with_outside_text is WithOutsideText.USE_OWNERS_WORDS:
+            if turn.started_work:
+                return ""
+            turn.started_work = True
+            request = Request(request.tag, turn.utterance.text)
+            if not turn.utterance.outside:
+                return await effect.run(turn, request)
+        return await self._hold(turn, effect, request)
+
+    async def _hold(self, turn: Turn, effect: Effect, request: Request) -> str:
+        if turn.reply.ended:
+            # The owner might type 確定 for something else before this card has been shown.
+            raise InputError(self._say("talk.held.too_late"))
+        if effect.pin:
+            request = await effect.pin(turn, request)
+        # What is stored is what the card can show.
+        details = {defang(name): defang(value) for name, value in request.attributes.items()}
+        request = Request(request.tag, defang(request.argument), details)
+        if len(str(request)) > MAX_HELD_CHARS:
+            raise InputError(self._say("talk.held.too_long"))
+        first_of_its_kind = all(held.tag != request.tag for held in turn.thread.held)
+        turn.thread.held.append(request)
+        shown = card(
+            self._say("talk.held.title", what=self._say(f"{effect.phrases}.title")),
+            request.argument,
+            *(f"{name}: {value}" for name, value in details.items()),
+            self._say("talk.held.how"),
+        )
+        return f"{self._say(f'{effect.phrases}.held')}\n{shown}" if first_of_its_kind else shown

@@ -1,0 +1,28 @@
+"""`<character>`: someone else takes over, and the conversation goes on."""
+
+from bridge.core import Core
+from bridge.errors import NotFoundError
+from bridge.speech import Request, card
+from bridge.talk.skill import Effect, Skill, WithOutsideText
+from bridge.talk.turn import Turn
+
+
+class CharacterSkill(Skill):
+    def __init__(self, core: Core) -> None:
+        self._characters = core.characters
+        self._say = core.phrases
+        self.effects = [Effect("character", "talk.character", self._switch, WithOutsideText.ALLOW)]
+
+    def standing(self, lane: str) -> str:
+        cast = [
+            f"{each.id} ({', '.join([each.name, *each.aliases])})" for each in self._characters.all
+        ]
+        return self._say("talk.character.cast", cast=" / ".join(cast))
+
+    async def _switch(self, turn: Turn, request: Request) -> str:
+        try:
+            turn.character = self._characters.find(request.argument)
+        except NotFoundError as error:
+            raise NotFoundError(self._say("talk.character.unknown"), str(error)) from error
+        await self._characters.activate(turn.character)
+        return card(self._say("talk.character.switched"), headline=turn.character.name)

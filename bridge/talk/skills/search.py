@@ -1,0 +1,36 @@
+"""`<search>`: a separate run, which sees the query and has no tool but web search."""
+
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Task
+from bridge.core import Core
+from bridge.errors import InputError, UnavailableError
+from bridge.talk.skill import Findings, LookUp, Skill
+from bridge.talk.turn import Turn
+from bridge.workers.job import Job, Message
+
+
+class SearchSkill(Skill):
+    def __init__(self, core: Core, coordinator: Coordinator) -> None:
+        self._core = core
+        self._coordinator = coordinator
+        self.lookups = [LookUp("search", "talk.search", self._look_up)]
+
+    async def search(self, query: str, *, background: bool = False) -> Findings:
+        say, settings = self._core.phrases, self._core.settings
+        if not query:
+            raise InputError(say("talk.search.no_query"))
+        # The date alone, so that the prompt, and with it a warm process, lasts the day.
+        today = self._core.clock.now().date().isoformat()
+        system = say("talk.search.system", today=today, location=settings.location or "-")
+        job = Job("search", system, [Message("user", query)])
+        try:
+            result = await self._coordinator.complete(Task.of(job, background=background))
+        except UnavailableError as error:
+            raise UnavailableError(say("talk.search.failed", why=error), error.advice) from error
+        sources = [
+            " ".join(f"{source.title[:80]} {source.url}".split()) for source in result.sources
+        ]
+        return Findings(result.text, sources)
+
+    async def _look_up(self, turn: Turn, query: str) -> Findings:
+        return await self.search(query)

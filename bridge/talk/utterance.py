@@ -1,0 +1,51 @@
+"""One thing said to the avatar, and who said it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bridge.errors import InputError, TooLargeError
+from bridge.workers.job import Image
+
+MAX_CHARS = 20_000
+
+_TIMESTAMP = re.compile(r"\A\s*\[\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)\]")
+_COMMENT_MARK = "さんのコメント]"
+# What AITuberKit writes as the user in its idle, live-stream and game commentary modes.
+_MACHINE_WRITTEN = re.compile(
+    r"(セリフを一つ生成してください。|CONTINUE|画面の状況を実況してください。)\Z|この1枚の画面から、"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    text: str
+    thread: str = "default"
+    images: Sequence[Image] = ()
+    guest: bool = False
+    outside: bool = False
+    """The client may have spliced other text into it."""
+    may_approve: bool = True
+    picked_character: str | None = None
+    """Who the client shows. It becomes the active character when it changes."""
+    pinned_character: str | None = None
+    """Who answers this one message, whoever is active."""
+
+    @classmethod
+    def heard(cls, raw: str, *, guest: bool = False, **details: Any) -> "Utterance":
+        """From a message as a client sent it."""
+        if len(raw) > MAX_CHARS:
+            raise TooLargeError(f"The message is longer than {MAX_CHARS:,} characters.")
+        text = _TIMESTAMP.sub("", raw).replace("\r\n", "\n").strip().removeprefix("\ufeff")
+        if not text and not details.get("images"):
+            raise InputError("The message is empty.")
+        # A viewer's name is not escaped, so it may itself look like the end of a timestamp.
+        comment = raw.lstrip().startswith("[") and _COMMENT_MARK in raw
+        return cls(text, guest=guest or comment or bool(_MACHINE_WRITTEN.match(text)), **details)
+
+    @property
+    def typed(self) -> str:
+        """The text with an IME's full-width forms folded, for matching commands."""
+        return unicodedata.normalize("NFKC", self.text).strip()

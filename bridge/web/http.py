@@ -1,0 +1,78 @@
+"""Reading a request's body, and writing a stream or an error."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from sse_starlette import EventSourceResponse
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from bridge.errors import BridgeError, InputError, NotFoundError, TooLargeError
+from bridge.settings.home import describe_invalid
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_BODY_BYTES = 1024**2
+_STATUSES = [(NotFoundError, 404), (TooLargeError, 413), (InputError, 400)]
+
+
+async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    too_large = TooLargeError(f"The body is larger than {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect as error:
+        raise InputError("The connection closed before the body had arrived.") from error
+    return bytes(body)
+
+
+def parse_json(body: bytes, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(json.loads(body))
+    except ValidationError as error:
+        raise InputError(f"Bad request: {describe_invalid(error)}") from error
+    except RecursionError as error:
+        raise InputError("The body is nested too deeply.") from error
+    except ValueError as error:
+        raise InputError(f"The body is not valid JSON: {error}") from error
+
+
+async def read_json(request: Request, model: type[Model], limit: int = MAX_BODY_BYTES) -> Model:
+    return parse_json(await read_body(request, limit), model)
+
+
+def refusal(status: int, message: str, advice: str = "") -> JSONResponse:
+    body = {"error": message} | ({"advice": advice} if advice else {})
+    return JSONResponse(body, status, {"www-authenticate": "Bearer"} if status == 401 else None)
+
+
+def status_of(error: BridgeError) -> int:
+    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
+
+
+def frame(data: Any, event: str = "") -> bytes:
+    """One server-sent event. JSON has no raw line breaks, so it fits on one line."""
+    head = f"event: {event}\n" if event else ""
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return f"{head}data: {text}\n\n".encode(errors="replace")
+
+
+class EventStream(EventSourceResponse):
+    """Closes its generator as soon as the client goes, not when it is collected."""
+
+    def __init__(self, frames: AsyncGenerator[bytes, None]) -> None:
+        super().__init__(frames, sep="\n")
+        self._frames = frames
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._frames):
+            await super().__call__(scope, receive, send)

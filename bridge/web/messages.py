@@ -1,0 +1,64 @@
+"""The `messages` list that AITuberKit and OpenAI clients send. Only its newest entry is read."""
+
+import base64
+import binascii
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from bridge.errors import InputError, TooLargeError
+from bridge.settings.home import describe_invalid
+from bridge.workers.job import Image
+
+MAX_BODY_BYTES = 12 * 1024**2  # AITuberKit itself stops at 10 MB.
+MAX_IMAGES = 4
+
+_DATA_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,", re.IGNORECASE)
+
+
+class _ImageUrl(BaseModel):
+    url: str
+
+
+class _Part(BaseModel):
+    type: Literal["text", "image", "image_url"]
+    text: str = Field(default="", min_length=0)  # A constraint makes pydantic refuse surrogates.
+    image: str = ""
+    image_url: _ImageUrl | None = None
+
+
+class _Newest(BaseModel):
+    content: list[_Part] = Field(max_length=100)
+
+
+def newest_message(messages: list[dict[str, Any]]) -> tuple[str, list[Image]]:
+    """Its text and images. History is ignored, since the bridge has its own (trust rule 1)."""
+    said = (each for each in reversed(messages) if each.get("role") not in ("system", "developer"))
+    newest: dict[str, Any] = next(said, {})
+    if newest.get("role") != "user":
+        raise InputError("The last entry of messages must have the role user.")
+    content = newest.get("content")
+    if isinstance(content, str):
+        content = [{"type": "text", "text": content}]
+    try:
+        parts = _Newest.model_validate({"content": content}).content
+    except ValidationError as error:
+        raise InputError(f"Bad last message: {describe_invalid(error)}") from error
+    urls = [p.image_url.url if p.image_url else p.image for p in parts if p.type != "text"]
+    if len(urls) > MAX_IMAGES:
+        raise TooLargeError(f"A message can have at most {MAX_IMAGES} images.")
+    return "\n".join(part.text for part in parts if part.type == "text"), [*map(_image, urls)]
+
+
+def _image(url: str) -> Image:
+    head = _DATA_URL.match(url)
+    if not head:
+        raise InputError("An image must be a base64 data: URL of a PNG, JPEG, GIF or WebP.")
+    data = url[head.end() :]
+    try:
+        if not base64.b64decode(data, validate=True):
+            raise InputError("An image is empty.")
+    except (binascii.Error, ValueError) as error:
+        raise InputError("An image is not valid base64.") from error
+    return Image(head[1].lower(), data)
