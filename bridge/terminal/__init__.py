@@ -1,0 +1,1 @@
+"""The terminal client: `Conversation` talks to the running bridge, and `Screen` shows it."""

@@ -1,0 +1,91 @@
+"""The interactive client: a line editor, with reports printed above it as they arrive."""
+
+import asyncio
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import httpx
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import in_terminal
+
+from bridge.errors import BridgeError, UnavailableError
+from bridge.terminal.conversation import Conversation
+
+RECONNECT_SECONDS = 1
+_GOODBYES = {"/exit", "/quit"}
+
+
+async def interact(conversation: Conversation) -> None:
+    conversation.screen.note(f"Talking to {conversation.speaker}. Ctrl-D leaves.")
+    async with asyncio.TaskGroup() as tasks:
+        listening = tasks.create_task(_follow_reports(conversation))
+        await _take_turns(conversation)
+        listening.cancel()
+
+
+async def _take_turns(conversation: Conversation) -> None:
+    editor: PromptSession[str] = PromptSession([("bold", "> ")])
+    while True:
+        try:
+            text = (await editor.prompt_async(handle_sigint=False)).strip()
+        except KeyboardInterrupt:
+            if editor.default_buffer.text:
+                continue
+            return
+        except EOFError:
+            return
+        if text in _GOODBYES:
+            return
+        if text:
+            turn = asyncio.create_task(_turn(conversation, text))
+            with _cancelled_by_ctrl_c(turn):
+                await asyncio.wait([turn])
+            if turn.cancelled():
+                conversation.screen.note(" Stopped.")
+            else:
+                turn.result()
+            conversation.screen.note("")
+
+
+async def _turn(conversation: Conversation, text: str) -> None:
+    try:
+        await conversation.say(text)
+    except BridgeError as error:
+        conversation.screen.failure(error)
+    except httpx.TransportError:
+        advice = "When it is back, the up arrow brings your message back."
+        conversation.screen.failure(UnavailableError("No answer from the bridge.", advice))
+
+
+@contextmanager
+def _cancelled_by_ctrl_c(turn: asyncio.Task[None]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+    before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(turn.cancel))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+async def _follow_reports(conversation: Conversation) -> None:
+    async def note(text: str) -> None:
+        async with in_terminal():
+            conversation.screen.note(text)
+
+    lost = False
+    while True:
+        # Whatever ends the stream, the note below tells of it.
+        with suppress(httpx.TransportError, BridgeError):
+            async with conversation.listening() as reports:
+                if lost:
+                    lost = False
+                    await note("The bridge is back.")
+                async for report in reports:
+                    async with in_terminal():
+                        await conversation.present(report)
+                        conversation.screen.note("")
+        if not lost:
+            lost = True
+            await note("The bridge has gone. Waiting for it to come back.")
+        await asyncio.sleep(RECONNECT_SECONDS)
