@@ -16,6 +16,7 @@ OUTSIDE_TURNS = 3
 WINDOW_TURNS = 20
 WINDOW_STEP = 10
 WINDOW_CHARS = 24_000
+ENTRY_CHARS = 6_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +56,10 @@ class Transcript:
     def window(self, thread: Thread) -> list[Entry]:
         """What the model may see in the thread's current turn, oldest first."""
         rows = self._db.read(
-            "SELECT role, text, outside_since FROM messages WHERE thread = ? AND turn > ?"
-            " AND (outside_since IS NULL OR outside_since > ?)"
+            "SELECT role, substr(text, 1, ?), outside_since FROM messages"
+            " WHERE thread = ? AND turn > ? AND (outside_since IS NULL OR outside_since > ?)"
             " ORDER BY turn DESC, id DESC LIMIT 200",
+            ENTRY_CHARS,
             thread.id,
             (thread.turn - WINDOW_TURNS) // WINDOW_STEP * WINDOW_STEP,
             thread.turn - OUTSIDE_TURNS,

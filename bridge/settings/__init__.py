@@ -66,6 +66,13 @@ class Settings(
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_switch(cls, port: object) -> object:
+        if isinstance(port, bool):
+            raise ValueError("must be a number")
+        return port
+
     @field_validator("token")
     @classmethod
     def _fits_in_a_header(cls, token: SecretStr) -> SecretStr:

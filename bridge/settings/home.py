@@ -65,8 +65,9 @@ def _validate(home: Path, config: str) -> Settings:
     path = home / "config.toml"
     try:
         stated = tomllib.loads(config)
-        if "home" in stated:
-            raise ConfigError(f"Bad setting in {path}: home: set BRIDGE_HOME instead")
+        # Checked here because pydantic-settings would take `_env_prefix` or `Port` as its own.
+        if unknown := sorted(stated.keys() - (Settings.model_fields.keys() - {"home"})):
+            raise ConfigError(f"Bad setting in {path}: {unknown[0]}: unknown key")
         _refuse_misspelt_variables()
         given: dict[str, Any] = {"home": home, "token": read_config(home / "token").strip()}
         return Settings(**given | stated).model_copy(update={"home": home})

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
+from bridge.speech import DeltaMender
 from bridge.talk.utterance import Utterance
 from bridge.web.http import EventStream, frame, read_json
 from bridge.web.messages import MAX_BODY_BYTES, newest_message
@@ -37,9 +38,10 @@ class ChatBody(BaseModel):
 
 def routes(services: Services) -> list[BaseRoute]:
     async def deltas(utterance: Utterance) -> AsyncGenerator[bytes, None]:
+        mender = DeltaMender()
         async with aclosing(services.talk.reply(utterance)) as reply:
             async for text in reply:
-                yield frame({"type": "text-delta", "delta": text})
+                yield frame({"type": "text-delta", "delta": mender.mend(text)})
 
     async def chat(request: Request) -> Response:
         body = await read_json(request, ChatBody, MAX_BODY_BYTES)

@@ -22,7 +22,7 @@ class SearchSkill(Skill):
         # The date alone, so that the prompt, and with it a warm process, lasts the day.
         today = self._core.clock.now().date().isoformat()
         system = say("talk.search.system", today=today, location=settings.location or "-")
-        job = Job("search", system, [Message("user", query)])
+        job = Job("search", system, [Message("user", query)], query=query)
         try:
             result = await self._coordinator.complete(Task.of(job, background=background))
         except UnavailableError as error:

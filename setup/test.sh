@@ -1,0 +1,13 @@
+#!/bin/sh
+# From a fresh clone to passing tests and checks. Arguments go to pytest.
+set -eu
+cd "$(dirname "$0")/.."
+. setup/environment.sh
+prepare "$PWD" tests "[dev]"
+PATH="$PWD/.venv/bin:$PATH:/usr/sbin"
+
+ruff check .
+ruff format --check .
+mypy --strict
+lint-imports
+pytest --numprocesses 3 -ra "$@"

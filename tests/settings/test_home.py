@@ -1,0 +1,74 @@
+import os
+
+import pytest
+
+from bridge.errors import ConfigError
+from bridge.settings.home import editing_config, load_settings
+
+
+def configure(home, text, encoding="utf-8"):
+    home.mkdir(exist_ok=True)
+    (home / "config.toml").write_bytes(text.encode(encoding))
+
+
+def test_a_first_start_furnishes_the_home_and_keeps_its_token(home):
+    token = load_settings().token.get_secret_value()
+    assert {path.name for path in home.iterdir()} == {"config.toml", "characters.json", "token"}
+    assert len(token) > 40
+    assert load_settings().token.get_secret_value() == token
+    if os.name == "posix":
+        assert (home / "token").stat().st_mode & 0o077 == 0
+
+
+def test_the_environment_wins_key_by_key(home, monkeypatch):
+    configure(home, 'port = 1\n[gemini]\nmodel = "from-file"\napi_key = "old"')
+    monkeypatch.setenv("BRIDGE_PORT", "2")
+    monkeypatch.setenv("BRIDGE_GEMINI__API_KEY", "12345")
+    settings = load_settings()
+    assert (settings.port, settings.gemini.model) == (2, "from-file")
+    assert settings.gemini.api_key.get_secret_value() == "12345"
+
+
+def test_a_file_saved_by_notepad_reads_the_same(home):
+    configure(home, 'location = "柏市"\r\n\r\nport = 9000\r\n', "utf-8-sig")
+    assert (load_settings().location, load_settings().port) == ("柏市", 9000)
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ("prot = 1", "prot: unknown key"),
+        ("Port = 1", "Port: unknown key"),
+        ('_env_prefix = "X"', "_env_prefix: unknown key"),
+        ('port = "many"', "port"),
+        ("port = true", "port"),
+        ('timezone = "Mars/Olympus"', "timezone"),
+        ('lanes = ["chatgpt"]', "lanes.0"),
+        ('[gemini]\napikey = "hunter2"', "gemini.apikey"),
+        ('token = "hunter2 hunter2"', "token"),
+        ("location = ”柏市”", "line 1"),
+    ],
+)
+def test_a_bad_setting_stops_start_up_by_name_without_showing_its_value(home, config, named):
+    configure(home, config)
+    with pytest.raises(ConfigError, match=named) as refusal:
+        load_settings()
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "variable", ["BRIDGE_PROT", "BRIDGE_GEMINI_API_KEY", "BRIDGE_LOCAL__MODLE"]
+)
+def test_a_misspelt_variable_stops_start_up(monkeypatch, variable):
+    monkeypatch.setenv(variable, "1")
+    with pytest.raises(ConfigError, match="unknown key"):
+        load_settings()
+
+
+def test_an_edit_keeps_comments_and_a_bad_edit_is_not_saved(home):
+    configure(home, "# 自宅\nport = 9000\n")
+    with editing_config(home) as config:
+        config["location"] = "柏市"
+    with pytest.raises(ConfigError), editing_config(home) as config:
+        config["port"] = "many"
+    assert (home / "config.toml").read_text("utf-8") == '# 自宅\nport = 9000\nlocation = "柏市"\n'

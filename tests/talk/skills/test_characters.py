@@ -1,0 +1,42 @@
+import json
+
+from bridge.speech import spoken
+
+
+async def test_a_switch_is_announced_and_keeps_the_conversation(start_bridge, model):
+    bridge = await start_bridge()
+    model.script("代わるね。<character>ハルト</character>")
+    async with bridge.window() as window:
+        assert (
+            spoken(await bridge.say("ハルトに代わって", character="haruno")).strip() == "代わるね。"
+        )
+        assert (await window.next("character"))["id"] == "haruto"
+    bridge = await start_bridge()
+    await bridge.say("やあ", character="haruno")  # A client that has not followed the switch.
+    assert "「Haruto」" in model.last.system
+    assert "ハルトに代わって" in model.last.raw
+
+
+async def test_a_pick_in_the_client_switches_too(bridge, model):
+    await bridge.say("やあ", character="haruno")
+    await bridge.say("やあ", character="haruto")
+    assert "「Haruto」" in model.last.system
+    assert bridge.core.characters.active.id == "haruto"
+
+
+async def test_an_unknown_character_is_refused_aloud(bridge, model):
+    model.script("代わるね。<character>ハルミ</character>")
+    assert "いないみたい" in spoken(await bridge.say("ハルミに代わって"))
+    assert "いないみたい" in spoken(await bridge.say("やあ", character="harumi"))
+    assert bridge.core.characters.active.id == "haruno"
+
+
+async def test_an_edit_of_the_file_is_taken_up_and_a_broken_one_is_reported(bridge, model, home):
+    path = home / "characters.json"
+    async with bridge.window() as window:
+        path.write_text(json.dumps([{"id": "mio", "name": "Mio"}]), encoding="utf-8-sig")
+        assert (await window.next("character"))["name"] == "Mio"
+        path.write_text("[{", encoding="utf-8")
+        assert "not valid JSON" in await window.report()
+    await bridge.say("やあ")
+    assert "「Mio」" in model.last.system

@@ -1,0 +1,34 @@
+import asyncio
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from bridge.db import Database
+from bridge.errors import StorageError
+
+
+async def test_a_faulty_write_takes_no_other_with_it_and_a_cancelled_one_still_happens(tmp_path):
+    with closing(Database(tmp_path / "db")) as db:
+        queued = threading.Event()
+        db.submit(lambda connection: queued.wait(10))
+        insert = "INSERT INTO state VALUES (?, 'x')"
+        first, repeat, cancelled, last = (db.write(insert, key) for key in "aabc")
+        cancelled.cancel()
+        queued.set()
+        await asyncio.gather(first, last)
+        with pytest.raises(sqlite3.IntegrityError):
+            await repeat
+        assert [row["key"] for row in db.read("SELECT key FROM state")] == ["a", "b", "c"]
+
+
+def test_a_file_from_a_newer_release_or_a_damaged_one_is_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "newer")) as connection:
+        connection.execute("PRAGMA user_version = 999")
+    with pytest.raises(StorageError, match="newer"):
+        Database(tmp_path / "newer")
+    (tmp_path / "damaged").write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match="damaged cannot be opened"):
+        Database(tmp_path / "damaged")
+    assert (tmp_path / "damaged").read_bytes() == b"not a database" * 100
