@@ -1,8 +1,113 @@
+"""`<remind>`, `<reminders>` and `<unremind>`, and the typed commands that need no model."""
+
+import re
+from datetime import datetime
+
 from bridge.core import Core
-from bridge.reminders import Reminders
-from bridge.talk.skill import Skill
+from bridge.errors import InputError, NotFoundError
+from bridge.reminders import MAX_YEARS_AHEAD, Reminder, Reminders
+from bridge.reminders.repeats import read_repeat
+from bridge.reminders.times import UNIT_SECONDS, folded, read_moment, read_seconds, write_moment
+from bridge.speech import Request, card
+from bridge.talk.skill import Command, Effect, Skill, WithOutsideText
+from bridge.talk.turn import Turn
+
+MAX_IN_PROMPT = 8
+MAX_PROMPT_LINE_CHARS = 80
+MAX_LISTED = 30
+
+_LIST = re.compile(r"(リマインダー?(一覧)?|reminders)[。.?]?", re.IGNORECASE)
+_CANCEL = re.compile(r"(?:取り?消し?|cancel) ?(#?\d+)[。.]?", re.IGNORECASE)
+_NUMBER = re.compile(r"#(\d{1,18})(?: .*)?|(\d{1,18})")
 
 
 class ReminderSkill(Skill):
     def __init__(self, core: Core, reminders: Reminders) -> None:
-        pass
+        self._clock = core.clock
+        self._say = core.phrases
+        self._reminders = reminders
+        self.effects = [
+            Effect("remind", "reminders.set", self._set, pin=self._pin_time),
+            Effect("reminders", "reminders.list", self._list, WithOutsideText.ALLOW),
+            Effect("unremind", "reminders.cancel", self._cancel, pin=self._pin_reminder),
+        ]
+        self.commands = [Command(_LIST, self._typed_list), Command(_CANCEL, self._typed_cancel)]
+
+    async def briefing(self, turn: Turn, lane: str) -> str:
+        soonest = self._reminders.pending(most=MAX_IN_PROMPT)
+        lines = "\n".join(self._reminders.line(it)[:MAX_PROMPT_LINE_CHARS] for it in soonest)
+        return lines and self._say("reminders.briefing", most=MAX_IN_PROMPT, lines=lines)
+
+    async def _set(self, turn: Turn, request: Request) -> str:
+        reminder = await self._reminders.add(request.argument, *self._schedule(request))
+        return card(self._say("reminders.set.done"), self._reminders.line(reminder))
+
+    async def _pin_time(self, turn: Turn, request: Request) -> Request:
+        start, repeat = self._schedule(request)
+        self._reminders.check(request.argument, start, repeat)
+        attributes = {"at": write_moment(start)} | ({"repeat": repeat} if repeat else {})
+        return Request(request.tag, request.argument, attributes)
+
+    def _schedule(self, request: Request) -> tuple[datetime, str]:
+        now, given = self._clock.now(), request.attributes
+        repeat = read_repeat(given.get("repeat", ""))
+        if repeat is None:
+            raise InputError(self._say("reminders.refused.bad_repeat"))
+        start = None
+        if given.get("at"):
+            start = read_moment(given["at"], now)
+        elif seconds := read_seconds(given.get("in") or repeat):
+            if seconds > MAX_YEARS_AHEAD * 366 * UNIT_SECONDS["d"]:
+                raise InputError(self._say("reminders.refused.too_far", years=MAX_YEARS_AHEAD))
+            start = self._clock.local(now.timestamp() + seconds)
+        if start is None:
+            raise InputError(self._say("reminders.refused.bad_time"))
+        return start, repeat
+
+    async def _list(self, turn: Turn, request: Request) -> str:
+        found = self._matching(request.argument) or self._reminders.pending(most=MAX_LISTED)
+        if not found:
+            return self._say("reminders.list.empty")
+        lines = [self._reminders.line(reminder) for reminder in found[:MAX_LISTED]]
+        if others := self._reminders.count() - len(lines):
+            lines.append(self._say("reminders.list.others", count=others))
+        return card(self._say("reminders.list.title"), *lines, self._say("reminders.list.how"))
+
+    async def _cancel(self, turn: Turn, request: Request) -> str:
+        reminder = await self._reminders.cancel(self._the_one(request.argument).id)
+        return card(self._say("reminders.cancel.done"), self._reminders.line(reminder))
+
+    async def _pin_reminder(self, turn: Turn, request: Request) -> Request:
+        return Request(request.tag, self._reminders.line(self._the_one(request.argument)))
+
+    def _the_one(self, name: str) -> Reminder:
+        found = self._matching(name)
+        if not found:
+            raise NotFoundError(self._say("reminders.cancel.not_found"))
+        if len(found) > 1:
+            lines = [
+                *map(self._reminders.line, found[:MAX_LISTED]),
+                self._say("reminders.list.how"),
+            ]
+            raise InputError(self._say("reminders.cancel.which"), "\n".join(lines))
+        return found[0]
+
+    def _matching(self, name: str) -> list[Reminder]:
+        """By number, else by the whole text, else by a part of it."""
+        if not (name := folded(name)):
+            return []
+        pending = self._reminders.pending()
+        if number := _NUMBER.fullmatch(name):
+            return [it for it in pending if it.id == int(number[1] or number[2])]
+        similar = [it for it in pending if name in folded(it.text)]
+        return [it for it in similar if name == folded(it.text)] or similar
+
+    async def _typed_list(self, turn: Turn, match: re.Match[str]) -> Request:
+        if self._reminders.count():
+            turn.reply.say_line(self._say("reminders.list.said"))
+        return Request("reminders", "")
+
+    async def _typed_cancel(self, turn: Turn, match: re.Match[str]) -> Request:
+        self._the_one(match[1])
+        turn.reply.say_line(self._say("reminders.cancel.said"))
+        return Request("unremind", match[1])

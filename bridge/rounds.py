@@ -1,0 +1,32 @@
+"""A loop that sleeps until its work is next due, and outlives a round that fails."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from bridge.clock import Clock
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 10
+
+
+class Rounds:
+    def __init__(self, clock: Clock, work: Callable[[], Awaitable[float]]) -> None:
+        """`work` gives the time at which it is next due, which may be infinite."""
+        self._clock = clock
+        self._work = work
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run_for_ever(self) -> None:
+        while True:
+            self._woken.clear()
+            try:
+                due = await self._work()
+            except Exception:
+                log.exception("%s failed, and will be tried again", self._work)
+                due = self._clock.time() + RETRY_SECONDS
+            await self._clock.sleep_until(due, self._woken)
