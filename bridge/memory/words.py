@@ -1,0 +1,87 @@
+"""The words that matter in a text, each with the spellings under which it can be found."""
+
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from bridge.memory.fact import fold
+
+# Sudachi refuses more than 49,149 bytes at once.
+_PIECE_CHARS = 4_000
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_MODEL_NUMBER = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_.][a-z0-9]++)*+")
+_NOUNS_OF_GRAMMAR = "ユーザー 事 物 為 訳 筈 奴 所 方 件 話 内 家"
+_ENGLISH_GRAMMAR = (
+    "a about am an and any are as at be been but by can could d did do does for from had has have"
+    " he her here him his how i if in is it its just ll m me my no not of on or our re s she should"
+    " so some t that the their them then there they this to us user ve was we were what when where"
+    " which who why will with would you your"
+)
+_EMPTY = frozenset(f"{_NOUNS_OF_GRAMMAR} {_ENGLISH_GRAMMAR}".split())
+
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    written: str
+    terms: tuple[str, ...]
+    """Its standard form first, then its reading."""
+    weight: float
+
+
+@cache
+def _dictionary() -> Any:
+    from sudachipy import Dictionary
+
+    return Dictionary()
+
+
+def _morphemes(text: str) -> Iterator[Any]:
+    if not hasattr(_per_thread, "tokenizer"):  # One tokenizer cannot serve two threads.
+        _per_thread.tokenizer = _dictionary().tokenizer("A")
+    for start in range(0, len(text), _PIECE_CHARS):
+        yield from _per_thread.tokenizer.tokenize(text[start : start + _PIECE_CHARS])
+
+
+def _weight(written: str, part: tuple[str, ...]) -> float:
+    if part[0] == "名詞":
+        if part[1] == "数詞":
+            return 1 if len(written) >= 3 else 0
+        return 0 if part[2] in ("副詞可能", "助数詞可能") else 1
+    return 0.5 if part[0] in ("動詞", "形容詞", "形状詞") and part[1] == "一般" else 0
+
+
+def words_in(text: str) -> list[Word]:
+    text, found = fold(text).encode(errors="ignore").decode(), {}
+    for morpheme in _morphemes(text):
+        written, part = morpheme.surface(), morpheme.part_of_speech()
+        if not (weight := _weight(written, part)) or written in _EMPTY:
+            continue
+        standard = morpheme.normalized_form().lower()
+        forms = [standard, written] if written.isascii() else [standard]
+        if part[0] == "名詞" and len(reading := morpheme.reading_form()) >= 2:
+            forms.append(reading.lower())
+        terms = tuple(dict.fromkeys(filter(None, (_NOT_A_LETTER.sub("", f) for f in forms))))
+        if terms and standard not in _EMPTY:
+            found[terms[0]] = Word(written, terms, weight)
+    for written in _MODEL_NUMBER.findall(text):
+        joined = _NOT_A_LETTER.sub("", written)
+        if not written.isalpha() and not written.isdigit():
+            found.setdefault(joined, Word(written, (joined,), 1))
+    return list(found.values())
+
+
+def terms_in(text: str) -> str:
+    """The text as the word index stores it."""
+    return " ".join(term for word in words_in(text) for term in word.terms)
+
+
+def share_of(words: list[Word], text: str) -> float:
+    """How much of `words`, by weight, the text has."""
+    terms = set(terms_in(text).split())
+    found = sum(word.weight for word in words if not terms.isdisjoint(word.terms))
+    return found / (sum(word.weight for word in words) or 1)
