@@ -2,16 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
 from bridge.coordinator.attempt import attempt, fit_to_send
+from bridge.coordinator.board import Board
 from bridge.coordinator.roster import Roster
 from bridge.coordinator.seat import Seat, Setback
 from bridge.coordinator.task import Answering, Event, Notice, Result, Task
 from bridge.coordinator.wording import Wording
 from bridge.core import Core
+from bridge.errors import UnavailableError
 from bridge.workers.job import Job, Role, Source
 from bridge.workers.lanes import configured_workers
 from bridge.workers.worker import Worker, WorkerError
@@ -27,11 +37,12 @@ class Coordinator:
         self._announced: set[tuple[str, str]] = set()
         self._warming: asyncio.Task[None] | None = None
         self.roster = Roster(core, self._workers)
+        self.board = Board(core, self.complete)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         if not self.roster.seats("chat"):
-            log.warning("%s", self._wording.unavailable("chat", ()).advice)
+            self._give_up("chat", ())
         async with AsyncExitStack() as stack:
             for workers in self._workers.values():
                 for worker in workers:
@@ -70,9 +81,7 @@ class Coordinator:
             else:
                 seat.answered(task.role, started)
                 return
-        unavailable = self._wording.unavailable(task.role, list(filter(None, setbacks.values())))
-        log.warning("%s\n%s", unavailable, unavailable.advice)
-        raise unavailable
+        raise self._give_up(task.role, setbacks.values())
 
     async def complete(self, task: Task) -> Result:
         pieces: list[str] = []
@@ -137,8 +146,23 @@ class Coordinator:
         return self._wording.taking_over(setback)
 
     async def _warm(self, job_for: Callable[[str], Awaitable[Job]]) -> None:
-        for seat in self._worth_trying(self.roster.seats("chat"), "chat")[:1]:
-            seat.worker.warm(fit_to_send(await job_for(seat.lane)))
+        """Only the first worker that looks usable, since the others are rarely needed."""
+        setbacks: dict[Worker, Setback] = {}
+        for seat in self._worth_trying(self.roster.seats("chat"), "chat"):
+            if seat.worker not in setbacks:
+                try:
+                    return await seat.worker.warm(fit_to_send(await job_for(seat.lane)))
+                except WorkerError as error:
+                    setbacks[seat.worker] = Setback(seat.lane, seat.model, error, 0, 0)
+        if setbacks:
+            self._give_up("chat", setbacks.values())
+        return None
+
+    def _give_up(self, role: Role, setbacks: Iterable[Setback | None]) -> UnavailableError:
+        """Tells the terminal, and returns what to tell the caller."""
+        unavailable = self._wording.unavailable(role, list(filter(None, setbacks)))
+        log.warning("%s\n%s", unavailable, unavailable.advice)
+        return unavailable
 
     def _stop_warming(self) -> None:
         if self._warming:

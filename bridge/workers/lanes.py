@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from bridge.prompts import Phrases
 from bridge.settings import Settings
+from bridge.workers.claude import ClaudeWorker
 from bridge.workers.gemini import GeminiWorker
 from bridge.workers.local import LocalWorker
 from bridge.workers.searxng import SearxngWorker
@@ -11,7 +12,8 @@ from bridge.workers.worker import Worker
 
 
 def _claude(settings: Settings, phrases: Phrases) -> Iterator[Worker]:
-    yield from ()
+    if settings.claude.models:
+        yield ClaudeWorker(settings.claude, settings.home / "claude", phrases)
 
 
 def _gemini(settings: Settings, phrases: Phrases) -> Iterator[Worker]:

@@ -1,6 +1,6 @@
 """Web search through the owner's SearXNG. No model runs: the chat model reads the snippets."""
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Collection, Sequence
 
 from bridge.prompts import Phrases
 from bridge.workers.endpoint import Endpoint, Json, RefusedError
@@ -12,8 +12,8 @@ SNIPPET_CHARS = 400
 
 
 class SearxngWorker(Worker):
-    models = ("searxng",)
-    roles: Collection[Role] = ("search",)
+    models: Sequence[str] = ("searxng",)
+    roles: Collection[Role] = frozenset({"search"})
     concurrency = 8
     timeout_seconds = 15
 

@@ -51,8 +51,8 @@ class Worker(Protocol):
         It fails with WorkerError and does not retry. Closing or cancelling it stops the work.
         """
 
-    def warm(self, job: Job) -> None:
-        """Starts whatever makes the next job with this role and system prompt quicker."""
+    async def warm(self, job: Job) -> None:
+        """Gets ready for jobs with this system prompt. WorkerError means that they would fail."""
         return
 
     async def close(self) -> None: ...

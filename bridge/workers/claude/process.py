@@ -1,0 +1,125 @@
+"""One running Claude Code program."""
+
+import asyncio
+import logging
+import tempfile
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import claude_agent_sdk as sdk
+
+from bridge.settings.lanes import ClaudeSettings
+from bridge.workers.claude.options import options_for
+from bridge.workers.job import Job
+
+REPLY_SECONDS = 2
+"""How long a process may take over a request that involves no model."""
+
+log = logging.getLogger(__name__)
+
+
+class Process:
+    def __init__(self, client: sdk.ClaudeSDKClient, model: str) -> None:
+        self._client = client
+        self._model = model
+        self._resets_at: float | None = None
+        self._in_turn = False
+        self._inbox: asyncio.Queue[sdk.Message | Exception] = asyncio.Queue()
+        self._listener = asyncio.create_task(self._listen())
+        self.turns = 0
+
+    @classmethod
+    async def start(cls, job: Job, model: str, folder: Path, settings: ClaudeSettings) -> Self:
+        with _passing_file(folder, job.system) as system_file:
+            options = options_for(job, model, system_file, settings)
+            options.stderr = lambda line: log.warning("Claude Code: %s", line)
+            client = sdk.ClaudeSDKClient(options)
+            await client.connect()
+        return cls(client, model)
+
+    @property
+    def limit_lifts_in(self) -> float | None:
+        return self._resets_at - time.time() if self._resets_at else None
+
+    async def has_login(self) -> bool:
+        account = (await self._client.get_server_info() or {}).get("account")
+        return bool(account != {"tokenSource": "none", "apiProvider": "firstParty"})
+
+    async def ask(
+        self, content: list[dict[str, Any]], model: str
+    ) -> AsyncGenerator[sdk.Message, None]:
+        async def message() -> AsyncIterator[dict[str, Any]]:
+            # `client_composed` keeps `@file` and `/command` as plain text.
+            body = {"role": "user", "content": content}
+            yield {"type": "user", "message": body, "client_composed": True}
+
+        if model != self._model:
+            self._model = ""  # Unknown, should this be cancelled.
+            await self._client.set_model(model)
+            self._model = model
+        self.turns += 1
+        self._in_turn = True
+        await self._client.query(message())
+        while self._in_turn:
+            yield await self._next()
+
+    async def forget(self) -> None:
+        """Empties the conversation, or raises."""
+        await self._end_turn()
+        await self._client.query("/clear")
+        self._in_turn = True
+        cleared = False
+        while self._in_turn:
+            cleared |= isinstance(await self._next(), sdk.ConversationResetMessage)
+        if not cleared:
+            raise sdk.ClaudeSDKError("/clear did not empty the conversation")
+
+    async def stop(self) -> None:
+        try:  # Otherwise the model goes on writing while the SDK waits for an exit.
+            await asyncio.wait_for(self._end_turn(), REPLY_SECONDS)
+        except Exception as error:  # noqa: BLE001 - it is stopped below, by force if need be
+            log.debug("Claude Code was not interrupted: %r", error)
+        await self._client.disconnect()
+        await self._listener
+
+    async def _end_turn(self) -> None:
+        """Reads up to the turn's result, or the next job would be given this one's messages."""
+        if self._in_turn:
+            await self._client.interrupt()
+        while self._in_turn:
+            await self._next()
+
+    async def _next(self) -> sdk.Message:
+        message = await self._inbox.get()
+        if isinstance(message, Exception):
+            self._inbox.put_nowait(message)
+            raise message
+        if isinstance(message, sdk.RateLimitEvent):  # Sent on a change only, so it is kept.
+            limit = message.rate_limit_info
+            self._resets_at = limit.resets_at if limit.status == "rejected" else None
+        self._in_turn = not isinstance(message, sdk.ResultMessage)
+        return message
+
+    async def _listen(self) -> None:
+        """A task of its own, since the SDK's reader does not outlive a cancelled turn."""
+        try:
+            async for message in self._client.receive_messages():
+                self._inbox.put_nowait(message)
+            raise sdk.CLIConnectionError("Claude Code has exited")
+        except Exception as error:  # noqa: BLE001 - raised by `_next`
+            self._inbox.put_nowait(error)
+
+
+@contextmanager
+def _passing_file(folder: Path, text: str) -> Iterator[Path]:
+    """The system prompt holds the owner's profile, and Claude Code reads it only at start."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        file.write(text.encode(errors="replace"))
+    try:
+        yield Path(file.name)
+    finally:
+        Path(file.name).unlink()

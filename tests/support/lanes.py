@@ -1,0 +1,63 @@
+"""A Coordinator on real workers, without the rest of the bridge."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Task
+from bridge.core import open_core
+from bridge.errors import InputError
+from bridge.settings.home import load_settings
+from bridge.workers.job import Job, Message, Tool
+from tests.support.bridge import write_config
+
+
+@pytest.fixture
+async def start_lanes(home, model, clock):
+    async with AsyncExitStack() as stack:
+
+        async def start(*lanes, workers=None, **config):
+            write_config(home, model.url, {"lanes": list(lanes), **config})
+            core = await stack.enter_async_context(open_core(load_settings(home), clock))
+            coordinator = Coordinator(core, workers)
+            await stack.enter_async_context(coordinator.running())
+            return coordinator
+
+        start.stop = stack.aclose
+        yield start
+
+
+def task(text="こんにちは", role="chat", *, system="SYSTEM", history=(), **job):
+    return Task.of(Job(role, system, [*history, Message("user", text)], **job))
+
+
+async def heard(coordinator, asked=None):
+    """Every event of a task that the owner listens to."""
+    return [event async for event in coordinator.stream(replace(asked or task(), announce=True))]
+
+
+def investigation(calls, **job):
+    """A task with one tool, which notes its arguments in `calls`."""
+
+    async def probe(arguments):
+        calls.append(arguments)
+        if arguments.get("host") == "venus":
+            raise InputError("No host venus, see plan_6489039c7d82.")
+        return "disk 91% plan_6489039c7d82"
+
+    schema = {"type": "object", "properties": {"host": {"type": "string"}}}
+    return task("調べて", "investigate", tools=[Tool("probe", "Looks.", schema, probe)], **job)
+
+
+def claude_processes(parent=None):
+    found = []
+    for child in psutil.Process(parent).children():
+        try:
+            if "--input-format" in child.cmdline():
+                found.append(child)
+        except psutil.NoSuchProcess:
+            continue
+    return found

@@ -1,0 +1,3 @@
+from tests.support.lanes import start_lanes
+
+__all__ = ["start_lanes"]
