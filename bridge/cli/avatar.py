@@ -1,3 +1,111 @@
+"""The avatar window, and the characters' voices and models."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
 app = typer.Typer()
+avatar = typer.Typer(help="The avatar window, its voices and its models.", no_args_is_help=True)
+voice = typer.Typer(help="List, install and choose voices.", no_args_is_help=True)
+app.add_typer(avatar, name="avatar")
+avatar.add_typer(voice, name="voice")
+
+EngineOption = Annotated[Literal["aivis_speech", "voicevox"], typer.Option(help="Which engine.")]
+
+
+@avatar.command()
+def link(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    command: Annotated[
+        str, typer.Option(help='What starts AITuberKit there. At first "npm run dev".')
+    ] = "",
+) -> None:
+    """Add the overlay to your AITuberKit folder. No file of AITuberKit's is changed."""
+    from bridge.avatar import link as linking
+    from bridge.settings.home import load_settings
+
+    folder = linking.link(load_settings(), folder, linking.split_command(command))
+    print(f"Added the overlay to {folder}.")
+    for variable in linking.left_over_variables(folder):
+        print(f"Remove {variable}: with it, AITuberKit refuses every message.")
+    if (folder / ".next" / "BUILD_ID").exists():
+        print("If you start AITuberKit from a build, run `npm run build` there again.")
+    print("Open the window with `avatar-bridge avatar open`.")
+
+
+@avatar.command()
+def unlink() -> None:
+    """Remove the overlay from the linked folder."""
+    from bridge.avatar import link as linking
+    from bridge.settings.home import load_settings
+
+    folder = linking.unlink(load_settings())
+    print(f"Removed the overlay from {folder}." if folder else "No folder is linked.")
+
+
+@avatar.command("open")
+def open_window() -> None:
+    """Start whatever is not running, and open the avatar window."""
+    from bridge.avatar.desktop import open_avatar
+    from bridge.settings.home import load_settings
+
+    open_avatar(load_settings())
+
+
+@avatar.command()
+def vrm(character: str, file: Path) -> None:
+    """Give a character a VRM file. The file stays where it is."""
+    from bridge.avatar.cast import change_character, find_character
+    from bridge.avatar.paths import is_vrm
+    from bridge.errors import InputError
+    from bridge.settings.home import load_settings
+
+    home, file = load_settings().home, file.expanduser().resolve()
+    who = find_character(home, character)
+    if not is_vrm(file):
+        raise InputError(f"{file} is not a .vrm file.")
+    change_character(home, who, vrm=str(file))
+    print(f"{who.name} now looks like {file}.")
+
+
+@voice.command("list")
+def list_voices(engine: EngineOption = "aivis_speech") -> None:
+    """Show the id and name of each voice in the running engine."""
+    from bridge.avatar.engine import ask_engine
+    from bridge.settings.home import load_settings
+
+    for style in ask_engine(load_settings(), engine, lambda it: it.styles()):
+        print(f"{style.id:>10}  {style}")
+
+
+@voice.command()
+def install(source: Annotated[str, typer.Argument(metavar="FILE_OR_LINK")]) -> None:
+    """Install an .aivmx file or an AivisHub link into the running AivisSpeech engine."""
+    from bridge.avatar.engine import ask_engine
+    from bridge.settings.home import load_settings
+
+    print("Installing. A download can take some minutes.", flush=True)
+    added = ask_engine(load_settings(), "aivis_speech", lambda it: it.install(source))
+    for style in added:
+        print(f"{style.id:>10}  {style}")
+    choose = "Choose one with `avatar-bridge avatar voice use CHARACTER VOICE`."
+    print(choose if added else "That model was there already, and has been updated.")
+
+
+@voice.command()
+def use(
+    character: str,
+    name: Annotated[str, typer.Argument(metavar="VOICE", help="An id, a name, or name/style.")],
+    engine: EngineOption = "aivis_speech",
+) -> None:
+    """Give a character one of the running engine's voices."""
+    from bridge.avatar.cast import change_character, find_character
+    from bridge.avatar.engine import ask_engine
+    from bridge.settings.home import load_settings
+
+    settings = load_settings()
+    who = find_character(settings.home, character)
+    style = ask_engine(settings, engine, lambda it: it.resolve(name))
+    change_character(settings.home, who, voice={"engine": engine, "speaker": str(style.id)})
+    print(f"{who.name} now speaks as {style}.")

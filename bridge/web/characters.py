@@ -1,7 +1,78 @@
-from starlette.routing import BaseRoute
+"""`/api/characters`, `/api/speech`, and the avatar window's way in."""
 
+import asyncio
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from bridge.avatar.paths import is_vrm, vrm_file
+from bridge.errors import InputError, NotFoundError
+from bridge.speech import hide_plan_ids, spoken
+from bridge.web.http import read_json, refusal
 from bridge.web.services import Services
+
+MAX_SPEECH_CHARS = 1000
+
+
+class SpeechBody(BaseModel):
+    text: str = Field(max_length=MAX_SPEECH_CHARS)
+    character: str | None = Field(default=None, max_length=80)
+
+
+class TicketBody(BaseModel):
+    ticket: str = Field(max_length=100)
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    return []
+    core, voices, characters = services.core, services.voices, services.core.characters
+
+    async def list_characters(request: Request) -> Response:
+        cast = await asyncio.gather(*map(voices.describe, characters.all))
+        return JSONResponse([it | {"active": it["id"] == characters.active.id} for it in cast])
+
+    async def activate(request: Request) -> Response:
+        character = characters.find(request.path_params["id"])
+        await characters.activate(character)
+        return JSONResponse(await voices.describe(character) | {"active": True})
+
+    async def vrm(request: Request) -> Response:
+        character = characters.find(request.path_params["id"])
+        path = vrm_file(character, core.settings.home)
+        if not path or not is_vrm(path):
+            raise NotFoundError(f"The bridge has no VRM file for {character.name}.")
+        return FileResponse(path, 200, {"cache-control": "no-cache"}, "model/gltf-binary")
+
+    async def speech(request: Request) -> Response:
+        body = await read_json(request, SpeechBody)
+        character = characters.find(body.character) if body.character else characters.active
+        if not (words := hide_plan_ids(spoken(body.text))):
+            raise InputError("The text has nothing to say aloud.")
+        return Response(await voices.speak(words, character), media_type="audio/wav")
+
+    async def admit_window(request: Request) -> Response:
+        ticket = (await read_json(request, TicketBody, 1024)).ticket
+        if core.keys.accepts("window", ticket, core.clock.time()) and await spend(ticket):
+            return JSONResponse({"token": core.keys.owner}, headers={"cache-control": "no-store"})
+        return refusal(401, "The ticket is wrong, old or used.", "Run `avatar-bridge avatar open`.")
+
+    spending = asyncio.Lock()
+
+    async def spend(ticket: str) -> bool:
+        """A ticket stays readable in the browser's argv, so it works once, even after a restart."""
+        async with spending:
+            spent = (core.db.recall_state("window_tickets") or "").split()
+            if ticket in spent:
+                return False
+            live = [it for it in spent if core.keys.accepts("window", it, core.clock.time())]
+            await core.db.keep_state("window_tickets", " ".join([*live, ticket]))
+            return True
+
+    return [
+        Route("/api/characters", list_characters),
+        Route("/api/characters/{id}/activate", activate, methods=["POST"]),
+        Route("/api/characters/{id}/vrm", vrm),
+        Route("/api/speech", speech, methods=["POST"]),
+        Route("/login/window", admit_window, methods=["POST"]),
+    ]

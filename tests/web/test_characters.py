@@ -1,0 +1,150 @@
+import json
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+import pytest
+
+from bridge.avatar.link import TICKET_SECONDS, window_url
+from tests.support.bridge import eventually
+from tests.support.voice_engine import LUX, LUX_LINK, LUX_UUID, MAO, VoiceEngine, aivmx
+
+
+@pytest.fixture
+def engine():
+    with VoiceEngine() as engine:
+        yield engine
+
+
+@pytest.fixture
+def start(start_bridge, engine, home):
+    """A bridge on the stand-in engine, whose Haruto has the given keys."""
+
+    async def start(**haruto):
+        cast = [
+            {"id": "haruno", "name": "Haruno", "voice": {"speaker": 888753760}},
+            {"id": "haruto", "name": "Haruto", "voice": {"speaker": "Lux"}} | haruto,
+        ]
+        home.mkdir(exist_ok=True)
+        (home / "characters.json").write_text(json.dumps(cast), encoding="utf-8")
+        return await start_bridge(avatar={"aivis_speech_url": engine.url, "voicevox_url": ""})
+
+    return start
+
+
+async def haruto(bridge):
+    return (await bridge.http.get("/api/characters")).json()[1]
+
+
+async def haruto_once(bridge, condition):
+    async def described():
+        return condition(it := await haruto(bridge)) and it
+
+    return await eventually(described)
+
+
+async def test_a_character_is_activated_listed_and_heard_in_its_own_voice(start, engine):
+    engine.speakers |= LUX
+    bridge = await start()
+    async with bridge.window() as window:
+        await bridge.http.post("/api/characters/haruto/activate")
+        assert (await window.next("character"))["id"] == "haruto"
+    described = await haruto_once(bridge, lambda it: it["voice"]["status"] == "ready")
+    assert (described["active"], described["voice"]["speaker"]) == (True, "1234567008")
+
+    sound = await bridge.http.post("/api/speech", json={"text": "[happy]やあ。\n```\nカード\n```"})
+    await bridge.http.post("/api/speech", json={"text": "a&speaker=1 #", "character": "haruno"})
+
+    assert (sound.headers["content-type"], sound.content[:4]) == ("audio/wav", b"RIFF")
+    assert engine.spoken == [(1234567008, "やあ。"), (888753760, "a&speaker=1 #")]
+
+
+async def test_a_missing_voice_is_explained_and_never_replaced(start, engine):
+    bridge = await start()
+    refused = await bridge.http.post("/api/speech", json={"text": "やあ", "character": "haruto"})
+
+    assert (refused.status_code, engine.spoken) == (404, [])
+    assert "Lux" in refused.json()["error"]
+    assert "avatar voice install" in refused.json()["advice"]
+    described = await haruto(bridge)
+    assert (described["voice"]["status"], described["problems"]) == ("missing", [refused.json()])
+
+
+async def test_the_window_is_told_when_the_voice_turns_up(start, engine, clock):
+    bridge = await start()
+    await bridge.http.post("/api/characters/haruto/activate")
+    async with bridge.window() as window:
+        await haruto_once(bridge, lambda it: it["voice"]["status"] == "missing")
+        engine.speakers |= LUX
+        await haruto_once(bridge, lambda it: clock.advance(5) or it["voice"]["status"] == "ready")
+        assert (await window.next("character"))["voice"]["speaker"] == "1234567008"
+
+
+async def test_an_engine_that_hangs_does_not_hold_up_the_list(start, engine):
+    engine.answering.clear()
+    bridge = await start()
+    assert (await haruto(bridge))["voice"]["status"] == "unreachable"
+
+
+@pytest.mark.parametrize("model", [LUX_LINK, LUX_UUID, "ルクス.aivmx"])
+async def test_voice_model_is_installed_once(start, engine, home, model):
+    home.mkdir()
+    (home / "ルクス.aivmx").write_bytes(aivmx(LUX))
+    bridge = await start(voice={"speaker": "Lux", "model": model})
+    await haruto_once(bridge, lambda it: it["voice"]["status"] == "ready")
+    assert (engine.speakers, engine.install_requests) == (MAO | LUX, 1)
+
+
+async def test_a_failed_install_gives_its_cause_and_is_tried_again_later(start, engine, clock):
+    hub, engine.hub = engine.hub, {}
+    bridge = await start(voice={"speaker": "Lux", "model": LUX_LINK})
+    await haruto_once(bridge, lambda it: "ダウンロードに失敗" in it["problems"][0]["advice"])
+    engine.hub = hub
+    await haruto_once(bridge, lambda it: clock.advance(300) or not it["problems"])
+    assert engine.install_requests == 2
+
+
+async def test_a_vrm_given_by_path_is_served_and_a_lost_one_is_explained(start, engine, tmp_path):
+    engine.speakers |= LUX
+    (file := tmp_path / "春人 1.VRM").write_bytes(b"glTF")
+    bridge = await start(vrm=f'"{file}"')
+    url = (await haruto(bridge))["vrm_url"]
+    assert (await bridge.http.get(url)).content == b"glTF"
+
+    file.unlink()
+    assert str(file) in (await haruto(bridge))["problems"][-1]["advice"]
+    assert (await bridge.http.get(url)).status_code == 404
+
+
+async def test_bad_requests_are_refused_with_their_cause(start):
+    bridge = await start(vrm="token", voice=None)
+    for body, status, cause in [
+        ({"text": "[happy]"}, 400, "nothing to say"),
+        ({"text": "あ" * 1001}, 400, "text"),
+        ({"text": "やあ", "character": "nobody"}, 404, "haruno, haruto"),
+        ({"text": "やあ", "character": "haruto"}, 404, "Haruto"),
+    ]:
+        refused = await bridge.http.post("/api/speech", json=body)
+        assert (refused.status_code, cause in refused.json()["error"]) == (status, True)
+    assert (await bridge.http.get("/api/characters/haruto/vrm")).status_code == 404
+
+
+async def test_a_window_ticket_buys_the_token_once_and_only_while_fresh(start, clock):
+    def ticket():
+        url = window_url(bridge.core.settings, clock.time())
+        assert bridge.token not in url
+        return parse_qs(urlsplit(url).fragment)["ticket"][0]
+
+    async def swap(ticket):
+        async with httpx.AsyncClient(verify=False) as stranger:
+            response = await stranger.post(f"{bridge.url}/login/window", json={"ticket": ticket})
+        return response.json().get("token")
+
+    bridge = await start()
+    stale = ticket()
+    clock.advance(TICKET_SECONDS)
+    fresh = ticket()
+    assert await swap(fresh) == bridge.token
+
+    bridge = await start()
+    for wrong in (fresh, stale, bridge.core.keys.issue("link", clock.time() + 60), "", "x.y"):
+        assert await swap(wrong) is None
