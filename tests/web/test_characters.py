@@ -85,11 +85,11 @@ async def test_an_engine_that_hangs_does_not_hold_up_the_list(start, engine):
     assert (await haruto(bridge))["voice"]["status"] == "unreachable"
 
 
-@pytest.mark.parametrize("model", [LUX_LINK, LUX_UUID, "ルクス.aivmx"])
-async def test_voice_model_is_installed_once(start, engine, home, model):
+@pytest.mark.parametrize("source", [LUX_LINK, LUX_UUID, "ルクス.aivmx"])
+async def test_voice_model_is_installed_once(start, engine, home, source):
     home.mkdir()
     (home / "ルクス.aivmx").write_bytes(aivmx(LUX))
-    bridge = await start(voice={"speaker": "Lux", "model": model})
+    bridge = await start(voice={"speaker": "Lux", "model": source})
     await haruto_once(bridge, lambda it: it["voice"]["status"] == "ready")
     assert (engine.speakers, engine.install_requests) == (MAO | LUX, 1)
 
