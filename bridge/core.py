@@ -16,6 +16,8 @@ from bridge.prompts import Phrases
 from bridge.settings import Settings
 from bridge.transcript import Transcript
 
+NEVER_BY_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
+
 
 @dataclass(frozen=True)
 class Core:
@@ -36,7 +38,7 @@ async def open_core(settings: Settings, clock: Clock | None = None) -> AsyncIter
     clock = clock or Clock(settings.timezone)
     async with AsyncExitStack() as stack:
         db = stack.enter_context(closing(Database(settings.home / FILE_NAME)))
-        http = await stack.enter_async_context(httpx.AsyncClient())
+        http = await stack.enter_async_context(httpx.AsyncClient(mounts=NEVER_BY_PROXY))
         background = Background()
         stack.push_async_callback(background.stop)
         yield Core(

@@ -4,7 +4,7 @@ import hmac
 from typing import Literal
 
 Scope = Literal["mcp", "alerts"]
-Pass = Literal["link", "cookie", "retro"]
+Pass = Literal["link", "cookie", "retro", "window"]
 
 
 def same_secret(given: str, expected: str) -> bool:

@@ -108,6 +108,20 @@ class Outbox:
             raise NotFoundError(f"There is no report {report_id}.")
         return bool(closed)
 
+    async def merge(self, reports: Sequence[Report], text: str) -> None:
+        """Puts `text` in the first one's place and closes the rest, unless one has gone out."""
+        ids, now = [report.id for report in reports], self._clock.time()
+
+        def store(connection: sqlite3.Connection) -> None:
+            unsent = "SELECT 1 FROM outbox WHERE id = ? AND coalesce(sent_at, closed_at) IS NULL"
+            if all(connection.execute(unsent, (each,)).fetchone() for each in ids):
+                connection.execute("UPDATE outbox SET text = ? WHERE id = ?", (text, ids[0]))
+                close = "UPDATE outbox SET closed_at = ? WHERE id = ?"
+                connection.executemany(close, [(now, each) for each in ids[1:]])
+
+        if self._opening_replies.isdisjoint(ids):
+            await self._db.transact(store)
+
     @contextmanager
     def listen(self, *, standby: bool = False) -> Iterator[Listener]:
         listener = Listener(standby)
