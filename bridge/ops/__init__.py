@@ -1,9 +1,23 @@
-from collections.abc import AsyncIterator, Awaitable, Callable
+"""Servers: probes that only look, investigations, and plans that run only when approved."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
 from bridge.coordinator import Coordinator
 from bridge.core import Core
+from bridge.ops.approval import Approval
+from bridge.ops.briefing import owners_recent_words
+from bridge.ops.cards import plan_card
+from bridge.ops.detached import Detached
+from bridge.ops.hosts import Hosts
+from bridge.ops.investigator import Investigator
+from bridge.ops.plans import Plan, Plans
+from bridge.ops.prober import Prober, Reading
+from bridge.ops.runner import Runner
+from bridge.ops.shells import Shells
+from bridge.ops.tools import Investigation
 
 
 class Ops:
@@ -13,12 +27,60 @@ class Ops:
         coordinator: Coordinator,
         passages_about: Callable[[str], Awaitable[list[str]]],
     ) -> None:
-        pass
+        self._core = core
+        self.hosts = hosts = Hosts(core.settings)
+        self.plans = plans = Plans(core.db, core.clock)
+        self._shells = Shells(core.phrases)
+        self._prober = prober = Prober(core, hosts, self._shells)
+        self._runner = Runner(core, hosts, plans, prober, Detached(self._shells))
+        self._investigator = Investigator(core, coordinator, hosts, prober, plans, passages_about)
+        self.approval = Approval(core, hosts, plans, self._runner)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        yield
+        """Work in progress is on record, so a stop and a crash are both settled at next start."""
+        self._runner.resume()
+        self._investigator.report_interrupted()
+        try:
+            yield
+        finally:
+            await self._shells.close()
+
+    async def probe(
+        self, host: str, name: str, args: Mapping[str, object] | None = None
+    ) -> Reading:
+        """A host that is down gives a reading. A bad host, name or argument is an InputError."""
+        return await self._prober.probe(self.hosts.find(host), name, args or {})
+
+    async def investigate(self, request: str, thread: str, newest: str = "") -> Investigation:
+        """For the owner. `newest` is their message in this turn, if it has no outside text."""
+        words = owners_recent_words(self._core, thread)
+        words += [newest] if newest and [newest] != words[-1:] else []
+        return await self._investigator.start(request, words, requested=True)
+
+    async def investigate_check(self, host: str, check: str) -> Investigation:
+        """For a monitor or an alert. Give only names that the config holds (trust rule 3)."""
+        name = re.sub(r"[^\w.:/@-]+", "_", check)[:64]
+        request = self._core.phrases(
+            "ops.investigate.automatic", host=self.hosts.find(host).name, check=name
+        )
+        return await self._investigator.start(request, (), requested=False)
+
+    def investigations(self) -> list[Investigation]:
+        """Those that are running, each with its probes so far."""
+        return list(self._investigator.running.values())
+
+    def rebooting(self, host: str) -> bool:
+        """Whether an approved reboot explains the host's silence."""
+        return any(plan.host == host and plan.boot_id for plan in self.plans.unfinished())
+
+    def card(self, plan: Plan) -> str:
+        return plan_card(self._core, plan)
 
     def status(self) -> list[dict[str, Any]]:
         """Each host as last seen, for /api/status. It waits for nothing."""
-        return []
+        return [self._prober.status(host) for host in self.hosts.all()]
+
+    def samples(self, host: str, probe: str) -> list[tuple[float, float]]:
+        """A week of times and values of `disk` or `load`, oldest first."""
+        return self._prober.samples(host, probe)

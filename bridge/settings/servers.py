@@ -1,7 +1,144 @@
 """Hosts, and what may be looked at and done on them."""
 
-from bridge.settings.section import Section
+import re
+import sys
+import unicodedata
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from bridge.settings.section import Section, UserPath
+
+EVERY_HOST = "all"
+BuiltInAction = Literal[
+    "apt.update", "apt.upgrade", "service.restart", "container.restart", "journal.vacuum", "reboot"
+]
+SSH_TARGET = re.compile(
+    r"(?:ssh://)?(?:(?P<user>\w[\w.@-]*)@)?"
+    r"(?:\[(?P<ipv6>[\w:.%]+)\]|(?P<host>\w[\w.-]*))(?::(?P<port>[1-9]\d{0,4}))?",
+    re.ASCII,
+)
+
+
+def fold(name: str) -> str:
+    """The form in which the names of hosts are compared."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,62}", name):
+        raise ValueError("a name is made of letters, digits, dots, hyphens and underscores")
+    return name
+
+
+def _host_path(path: str) -> str:
+    if not path.startswith(("/", "~/")):
+        raise ValueError("must start with / or ~/")
+    return path
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
+Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+
+class HostSettings(Section):
+    ssh: str | None = None
+    """`user@host:port` or a name from your SSH config; without it, the host is this machine."""
+    description: str = ""
+    """What the host is for, as told to the models."""
+    aliases: list[Word] = Field(default=[])
+    """Other names by which you call it."""
+    identity_file: UserPath | None = None
+    """A private key to log in with, in place of those in your SSH config."""
+    known_hosts: UserPath | None = None
+    """The file that holds the host's key, by default the one that your SSH config names."""
+    sudo: bool = True
+    """Whether built-in actions go through `sudo -n`, which a root login does not need."""
+    actions: list[BuiltInAction] | None = None
+    """The built-in actions that may be proposed here, by default all."""
+    units: list[Word] | None = None
+    """The only units that `service.restart` may be given, by default any."""
+    docker: list[Word] = Field(default=["docker"], min_length=1)
+    """The container command, such as `["podman"]` or `["sudo", "-n", "docker"]`."""
+    paths: list[Annotated[Word, AfterValidator(_host_path)]] = Field(default=[])
+    """The folders and files that `files.list` and `files.read` may see."""
+    backup: Word | None = None
+    """The backup's systemd service, or the file or folder that it writes."""
+    certificates: list[Word] = Field(default=[])
+    """The certificates to check, each as `name:port` or as the path of a PEM file."""
+
+    @field_validator("ssh")
+    @classmethod
+    def _is_a_target(cls, ssh: str | None) -> str | None:
+        if ssh is None:
+            return None
+        target = SSH_TARGET.fullmatch(ssh := unicodedata.normalize("NFKC", ssh).strip())
+        if not target or int(target["port"] or 0) > 65535:
+            raise ValueError("must look like ops@mars.lan, ops@mars.lan:22 or ops@[fd00::1]:22")
+        return ssh
+
+
+class OwnCommand(Section):
+    description: str = ""
+    """What it does, as told to the investigator."""
+    argv: list[str] = Field(min_length=1)
+    """The program and its arguments, in which `{name}` stands for one of `args`."""
+    hosts: list[str] | None = None
+    """The hosts that have it, by default all."""
+    args: dict[Name, Literal["name", "unit", "number"] | list[Word]] = Field(default={})
+    """Each argument's type, or the list of values that it may take."""
+    timeout_seconds: float | None = Field(default=None, gt=0, le=7 * 86400)
+    """When a probe is stopped, or an action is reported as still running."""
+
+    @model_validator(mode="after")
+    def _uses_its_arguments(self) -> Self:
+        if not self.argv[0] or "{" in self.argv[0] or any("\0" in word for word in self.argv):
+            raise ValueError("argv must start with a fixed program, and hold no NUL")
+        for name in self.args:
+            if not any(f"{{{name}}}" in word for word in self.argv):
+                raise ValueError(f"argv does not use {{{name}}}")
+        return self
+
+
+class OpsSettings(Section):
+    probe_seconds: float = Field(default=15, gt=0, le=3600)
+    """The time limit of one probe, connecting included."""
+    investigation_seconds: float = Field(default=300, gt=0)
+    """The time limit of one investigation."""
+    investigation_steps: int = Field(default=20, ge=1, le=200)
+    """The most tool calls in one investigation."""
+    return_seconds: float = Field(default=900, gt=0)
+    """How long to wait for a host that is rebooting, or that vanished during an action."""
 
 
 class ServerKeys(Section):
-    pass
+    hosts: dict[Name, HostSettings] = Field(default={}, validate_default=True)
+    """The servers, by name; `local` is this machine, except on Windows."""
+    probes: dict[Name, OwnCommand] = Field(default={})
+    """Your own read-only commands, which run without approval."""
+    actions: dict[Name, OwnCommand] = Field(default={})
+    """Your own commands that change something, which run only when approved."""
+    ops: OpsSettings = OpsSettings()
+
+    @field_validator("hosts")
+    @classmethod
+    def _are_distinct(cls, hosts: dict[str, HostSettings]) -> dict[str, HostSettings]:
+        owners = {EVERY_HOST: "every host"}
+        for name, host in hosts.items():
+            if sys.platform == "win32" and not host.ssh:
+                raise ValueError(f"{name} needs `ssh`, since Windows cannot be a host")
+            for each in map(fold, [name, *host.aliases]):
+                if owners.setdefault(each, name) != name:
+                    raise ValueError(f"{each} would mean both {owners[each]} and {name}")
+        if sys.platform == "win32" or "local" in owners:
+            return hosts
+        return hosts | {"local": HostSettings()}
+
+    @model_validator(mode="after")
+    def _name_real_hosts(self) -> Self:
+        known = {fold(it) for name, host in self.hosts.items() for it in [name, *host.aliases]}
+        for table, commands in {"probes": self.probes, "actions": self.actions}.items():
+            for name, command in commands.items():
+                if missing := [host for host in command.hosts or () if fold(host) not in known]:
+                    raise ValueError(f"{table}.{name}.hosts: there is no host {missing[0]}")
+        return self

@@ -1,0 +1,55 @@
+"""The owner's decision on a plan. No model has any part in it."""
+
+from bridge.core import Core
+from bridge.errors import InputError, NotFoundError
+from bridge.ops.hosts import Hosts
+from bridge.ops.plans import Plan, Plans
+from bridge.ops.runner import Runner
+
+
+class Approval:
+    """Each method gives the words to say, or raises a BridgeError with them."""
+
+    def __init__(self, core: Core, hosts: Hosts, plans: Plans, runner: Runner) -> None:
+        self._say = core.phrases
+        self._hosts = hosts
+        self._plans = plans
+        self._runner = runner
+
+    async def approve(self, plan_id: str, origin: str) -> str:
+        """Only for the owner's own typed line (trust rule 5)."""
+        plan = self._find(plan_id)
+        if plan.state == "pending":
+            self._hosts.require_current()
+            if not self._runner.recipe_for(plan):
+                await self._plans.move(plan, "pending", "refused", "changed")
+                raise InputError(self._phrase("changed", plan))
+            if await self._plans.move(plan, "pending", "approved", origin):
+                answer = "queued" if self._runner.busy(plan.host) else "thanks"
+                self._runner.submit(plan)
+                return self._phrase(answer, plan)
+        refusal = self._too_late(plan_id)
+        await self._plans.note(plan, "approval_refused", origin)
+        raise refusal
+
+    async def reject(self, plan_id: str, origin: str) -> str:
+        """An approved plan can still be rejected while it waits for its host."""
+        plan = self._find(plan_id)
+        if plan.state in ("pending", "approved") and await self._plans.move(
+            plan, plan.state, "rejected", origin
+        ):
+            return self._phrase("dropped", plan)
+        raise self._too_late(plan_id)
+
+    def _find(self, plan_id: str) -> Plan:
+        if plan := self._plans.get(plan_id):
+            return plan
+        raise NotFoundError(self._say("ops.decision.no_such_plan"))
+
+    def _too_late(self, plan_id: str) -> InputError:
+        plan = self._find(plan_id)
+        answers = {"approved": "running", "done": "used", "failed": "used", "unknown": "used"}
+        return InputError(self._phrase(answers.get(plan.state, plan.state), plan))
+
+    def _phrase(self, key: str, plan: Plan) -> str:
+        return self._say(f"ops.decision.{key}", host=plan.host, action=plan.action)

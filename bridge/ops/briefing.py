@@ -1,0 +1,94 @@
+"""What the investigator is told. Nothing here can come from the web (trust rule 3)."""
+
+from collections.abc import Callable, Sequence
+
+from bridge.core import Core
+from bridge.ops.actions import actions_of
+from bridge.ops.hosts import Host
+from bridge.ops.masking import last_lines, mask
+from bridge.ops.plans import LIFETIME_SECONDS, Plans
+from bridge.ops.probes import probes_of
+from bridge.ops.recipe import Recipe
+from bridge.prompts import Phrases
+
+RECENT_WORDS = 6
+RECENT_REPORTS = 3
+RECENT_PLANS = 8
+MAX_CHARS_EACH = 2_000
+
+
+def describe(host: Host, say: Phrases) -> str:
+    settings = host.settings
+    aliases = f" ({', '.join(settings.aliases)})" if settings.aliases else ""
+    about = settings.description or ("" if settings.ssh else say("ops.host.this"))
+    return f"- {host.name}{aliases}: {about}".removesuffix(": ")
+
+
+def system_prompt(core: Core, hosts: Sequence[Host]) -> str:
+    say, character = core.phrases, core.characters.active
+
+    def catalogue(table: str, recipes_of: Callable[[Host], dict[str, Recipe]]) -> str:
+        having: dict[str, list[str]] = {}
+        for host in hosts:
+            for name, recipe in recipes_of(host).items():
+                built_in = recipe.description is None
+                about = say(f"ops.{table}.{name}") if built_in else recipe.description
+                head = f"{name} {recipe.signature}".rstrip()
+                having.setdefault(f"- {head}: {about}", []).append(host.name)
+        return "\n".join(
+            line if len(names) == len(hosts) else f"{line} [{', '.join(names)}]"
+            for line, names in having.items()
+        )
+
+    def with_paths(host: Host) -> str:
+        paths = ", ".join(host.settings.paths)
+        return describe(host, say) + (f" [files: {paths}]" if paths else "")
+
+    return say(
+        "ops.investigator.system",
+        name=character.name,
+        personality=character.personality,
+        hosts="\n".join(map(with_paths, hosts)),
+        probes=catalogue("probe", probes_of),
+        actions=catalogue("action", actions_of),
+    )
+
+
+def owners_recent_words(core: Core, thread: str) -> list[str]:
+    rows = core.db.read(
+        "SELECT text FROM messages WHERE thread = ? AND role = 'user' AND NOT guest"
+        " AND outside_since IS NULL AND created_at > ? ORDER BY turn DESC LIMIT ?",
+        thread,
+        core.clock.time() - LIFETIME_SECONDS,
+        RECENT_WORDS,
+    )
+    return [text for (text,) in reversed(rows)]
+
+
+def first_message(
+    core: Core, plans: Plans, request: str, words: Sequence[str], passages: Sequence[str]
+) -> str:
+    say, since = core.phrases, core.clock.time() - LIFETIME_SECONDS
+    reports = core.db.read(
+        "SELECT report FROM investigations WHERE state = 'done' AND ended_at > ?"
+        " ORDER BY id DESC LIMIT ?",
+        since,
+        RECENT_REPORTS,
+    )
+    sections = {
+        "documents": [mask(passage) for passage in passages],
+        "earlier_reports": [report for (report,) in reversed(reports)],
+        "earlier_plans": [
+            f"{plan.host} / {plan.command}: {plan.state}\n{last_lines(plan.output, 15, 800)}"
+            for plan in reversed(plans.history(RECENT_PLANS))
+            if plan.created_at > since
+        ],
+        "owners_recent_words": words,
+    }
+    parts = [
+        "\n".join([f"<{tag}>", *(text[:MAX_CHARS_EACH].strip() for text in texts), f"</{tag}>"])
+        for tag, texts in sections.items()
+        if texts
+    ]
+    now = say("talk.prompt.now", now=say.moment(core.clock.now()))
+    return "\n\n".join([now, *parts, f"<request>\n{request}\n</request>"])

@@ -1,0 +1,101 @@
+"""The configured hosts. They follow `config.toml`, so a change there needs no restart."""
+
+import logging
+from dataclasses import dataclass
+
+from bridge.errors import ConfigError, NotFoundError
+from bridge.prompts import Phrases
+from bridge.settings import Settings
+from bridge.settings.home import load_settings
+from bridge.settings.servers import HostSettings, OwnCommand, fold
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """All that decides which machine is reached, and as whom. Empty for this machine."""
+
+    ssh: str = ""
+    identity_file: str = ""
+    known_hosts: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    name: str
+    settings: HostSettings
+    own_probes: dict[str, OwnCommand]
+    own_actions: dict[str, OwnCommand]
+
+    @classmethod
+    def configured(cls, settings: Settings, name: str, host: HostSettings) -> "Host":
+        names = {fold(each) for each in [name, *host.aliases]}
+
+        def available(commands: dict[str, OwnCommand]) -> dict[str, OwnCommand]:
+            return {
+                key: command
+                for key, command in commands.items()
+                if command.hosts is None or names.intersection(map(fold, command.hosts))
+            }
+
+        return cls(name, host, available(settings.probes), available(settings.actions))
+
+    @property
+    def address(self) -> Address:
+        host = self.settings
+        return Address(host.ssh or "", str(host.identity_file or ""), str(host.known_hosts or ""))
+
+
+class Hosts:
+    def __init__(self, settings: Settings) -> None:
+        self._file = settings.home / "config.toml"
+        self._say = Phrases(settings.language)
+        self._stamp = self._stamp_now()
+        self._fault: ConfigError | None = None
+        self._take(settings)
+
+    def all(self) -> list[Host]:
+        self._refresh()
+        return self._hosts
+
+    def get(self, name: str) -> Host | None:
+        """By name or alias, in any letter case or width."""
+        self._refresh()
+        return self._by_name.get(fold(name))
+
+    def find(self, name: str) -> Host:
+        if host := self.get(name):
+            return host
+        known = ", ".join(host.name for host in self._hosts)
+        raise NotFoundError(self._say("ops.host.unknown", name=name[:64], known=known))
+
+    def require_current(self) -> None:
+        """Raises while the file cannot be read. Until it can, the last good hosts stay in use."""
+        self._refresh()
+        if self._fault:
+            raise ConfigError(self._say("ops.host.bad_config"), str(self._fault))
+
+    def _refresh(self) -> None:
+        if (stamp := self._stamp_now()) in (self._stamp, None):
+            return  # An editor that is saving may have the file away for a moment.
+        self._stamp, self._fault = stamp, None
+        try:
+            self._take(load_settings(self._file.parent))
+        except (ConfigError, OSError) as error:
+            log.error("The hosts are left as they were: %s", error)
+            self._fault = ConfigError(str(error))
+
+    def _stamp_now(self) -> tuple[int, ...] | None:
+        try:
+            facts = self._file.stat()
+        except OSError:
+            return None
+        return facts.st_mtime_ns, facts.st_size, facts.st_ino
+
+    def _take(self, settings: Settings) -> None:
+        self.limits = settings.ops
+        self._hosts = [Host.configured(settings, *entry) for entry in settings.hosts.items()]
+        self._by_name = {
+            fold(name): host for host in self._hosts for name in [host.name, *host.settings.aliases]
+        }

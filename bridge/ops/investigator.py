@@ -1,0 +1,160 @@
+"""Runs investigations in the background. Each ends in one report, whatever happens to it."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import Awaitable, Callable, Sequence
+
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Task
+from bridge.core import Core
+from bridge.errors import BridgeError, InputError, UnavailableError
+from bridge.ops.actions import actions_of
+from bridge.ops.briefing import first_message, system_prompt
+from bridge.ops.cards import plan_card, quoted
+from bridge.ops.hosts import Hosts
+from bridge.ops.plans import Plan, Plans
+from bridge.ops.prober import Prober
+from bridge.ops.reports import post_without_fail
+from bridge.ops.tools import Investigation, Toolbox
+from bridge.outbox import Report
+from bridge.speech import card, defang, speakable
+from bridge.workers.job import Job, Message
+
+log = logging.getLogger(__name__)
+
+MAX_AT_ONCE = 8
+MAX_REPORT_CHARS = 8_000
+
+
+class Investigator:
+    def __init__(
+        self,
+        core: Core,
+        coordinator: Coordinator,
+        hosts: Hosts,
+        prober: Prober,
+        plans: Plans,
+        passages_about: Callable[[str], Awaitable[list[str]]],
+    ) -> None:
+        self._core = core
+        self._say = core.phrases
+        self._coordinator = coordinator
+        self._hosts = hosts
+        self._prober = prober
+        self._plans = plans
+        self._passages_about = passages_about
+        self._starting = asyncio.Lock()
+        self.running: dict[int, Investigation] = {}
+
+    async def start(self, request: str, words: Sequence[str], *, requested: bool) -> Investigation:
+        """Returns once it is recorded. A refusal is a BridgeError that can be spoken."""
+        self._hosts.require_current()
+        if not self._hosts.all():
+            raise UnavailableError(self._say("ops.host.none"), "avatar-bridge host add NAME SSH")
+        if not request.strip():
+            raise InputError(self._say("ops.investigate.empty"))
+        self._coordinator.require("investigate")
+        # Shielded, since a record without its work would stay `running` until a restart.
+        begun = self._core.background.spawn(self._begin(request, words, requested))
+        if case := await asyncio.shield(begun):
+            return case
+        raise UnavailableError(self._say("ops.investigate.too_many"))
+
+    def report_interrupted(self) -> None:
+        """For those that a stop or a crash cut short."""
+        sql = "SELECT id, request, requested, started_at FROM investigations WHERE state = ?"
+        for row in self._core.db.read(sql, "running"):
+            error = BridgeError(self._say("ops.investigate.interrupted"))
+            self._core.background.spawn(self._fail(Investigation(*row), error))
+
+    async def _begin(
+        self, request: str, words: Sequence[str], requested: bool
+    ) -> Investigation | None:
+        async with self._starting:
+            # Counted apart, so that a storm of alerts leaves room for the owner.
+            alike = [case for case in self.running.values() if case.requested == requested]
+            if same := [case for case in alike if case.request == request]:
+                return same[0]
+            if len(alike) >= MAX_AT_ONCE:
+                return None
+            now = self._core.clock.time()
+            [(number,)] = await self._core.db.write(
+                "INSERT INTO investigations (request, requested, state, started_at)"
+                " VALUES (?, ?, 'running', ?) RETURNING id",
+                *(request, requested, now),
+            )
+            self.running[number] = case = Investigation(number, request, requested, now)
+        self._core.background.spawn(self._run(case, words))
+        return case
+
+    async def _run(self, case: Investigation, words: Sequence[str]) -> None:
+        seconds = self._hosts.limits.investigation_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                findings = await self._ask(case, words)
+            previews = await asyncio.gather(*(self._preview(case, it) for it in case.proposals))
+        except TimeoutError:
+            await self._fail(case, BridgeError(self._say("ops.investigate.slow", seconds=seconds)))
+        except BridgeError as error:
+            await self._fail(case, error)
+        except Exception as error:
+            log.exception("An investigation failed")
+            await self._fail(case, BridgeError(self._say("talk.bug"), type(error).__name__))
+        else:
+            cards = [plan_card(self._core, plan) for plan in case.proposals]
+            invitation = [self._say("ops.investigate.see_cards")] if cards else []
+            parts = [findings, *invitation, *previews, *cards]
+            text = "\n".join(part.strip("\n") for part in parts if part) + "\n"
+            await self._end(case, "done", text, findings, case.proposals)
+
+    async def _ask(self, case: Investigation, words: Sequence[str]) -> str:
+        passages = await self._passages_about(case.request)
+        message = first_message(self._core, self._plans, case.request, words, passages)
+
+        async def job_for(lane: str) -> Job:
+            case.proposals.clear()  # Those of a model that failed would have no report behind them.
+            tools = Toolbox(self._say, self._hosts, self._prober, self._plans, case).tools
+            system = system_prompt(self._core, self._hosts.all())
+            # Two more, so that a model which is refused a call can still write its report.
+            steps = self._hosts.limits.investigation_steps + 2
+            return Job("investigate", system, [Message("user", message)], (), tools, steps)
+
+        result = await self._coordinator.complete(Task("investigate", job_for, background=True))
+        if not (findings := speakable(result.text[:MAX_REPORT_CHARS]).strip()):
+            raise BridgeError(self._say("ops.investigate.speechless"))
+        return findings
+
+    async def _preview(self, case: Investigation, plan: Plan) -> str:
+        """Such as the packages of an upgrade, in the server's words and not the model's."""
+        host = self._hosts.find(plan.host)
+        recipe = actions_of(host).get(plan.action)
+        if not recipe or not recipe.preview:
+            return ""
+        seen = {(step.host, step.probe): step.reading for step in case.steps}
+        reading = seen.get((host.name, recipe.preview))
+        reading = reading or await self._prober.probe(host, recipe.preview, {})
+        title = self._say("ops.card.preview", host=host.name, action=plan.action)
+        return card(title, *quoted(reading.text))
+
+    async def _fail(self, case: Investigation, error: BridgeError) -> None:
+        said = self._say("ops.investigate.failed", why=speakable(str(error)).strip())
+        lines = quoted(case.request[:200]) + defang(error.advice).splitlines()
+        shown = card(self._say("ops.investigate.failed_title"), *lines)
+        await self._end(case, "failed", said + shown, str(error), ())
+
+    async def _end(
+        self, case: Investigation, state: str, text: str, findings: str, plans: Sequence[Plan]
+    ) -> None:
+        def store(connection: sqlite3.Connection) -> bool:
+            connection.execute(
+                "UPDATE investigations SET state = ?, report = ?, ended_at = ? WHERE id = ?",
+                (state, findings, self._core.clock.time(), case.id),
+            )
+            for plan in plans:
+                self._plans.add(connection, plan, f"investigation {case.id}: {case.request[:200]}")
+            return True
+
+        report = Report("investigation", text, requested=case.requested)
+        await post_without_fail(self._core.outbox, report, store)
+        self.running.pop(case.id, None)

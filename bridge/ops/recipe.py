@@ -1,0 +1,107 @@
+"""How a name and typed arguments become an argv. A model never writes one (trust rule 4)."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from bridge.errors import InputError
+from bridge.settings.servers import OwnCommand
+
+PLACEHOLDER = re.compile(r"(?<!\$)\{([\w.-]+)\}")  # `${name}` is the shell's own.
+Numbers = tuple[float | None, dict[str, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    description: str
+    pattern: str
+    """No value can pass for an option, and none but a path can hold a space."""
+    sudoers: str = ""
+    """The pattern in the form that sudo reads."""
+    choices: Sequence[str] = ()
+    default: str | None = None
+
+    def optional(self, default: object) -> "Kind":
+        return replace(self, default=str(default))
+
+
+def one_of(*choices: str) -> Kind:
+    pattern = "|".join(map(re.escape, choices)) or "(?!)"
+    return Kind(f"one of {', '.join(choices)}", pattern, choices=choices)
+
+
+UNIT = Kind(
+    "a systemd unit",
+    r"[A-Za-z0-9](?:[A-Za-z0-9_.@:-]|\\x[0-9a-f]{2}){0,200}",
+    "[A-Za-z0-9][A-Za-z0-9_.@:-]*",
+)
+NAME = Kind("a plain name", r"[A-Za-z0-9][A-Za-z0-9_.-]{0,200}", "[A-Za-z0-9][A-Za-z0-9_.-]*")
+NUMBER = Kind("a whole number", r"0|[1-9][0-9]{0,8}", "[0-9]+")
+PATH = Kind("a full path with no ..", r"(?!.*/\.\.(?:/|\Z))~?/[^\x00-\x1f\x7f\ud800-\udfff]{0,999}")
+
+
+def first_number(output: str) -> Numbers:
+    found = re.search(r"(?<![\w.])-?\d{1,20}(?:\.\d+)?", output, re.ASCII)
+    return (float(found[0]) if found else None), {}
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """A probe or an action, as one host has it."""
+
+    argv: Sequence[str]
+    """`{name}` stands for an argument."""
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    seconds: float | None = None
+    description: str | None = None
+    """A built-in one has its description among the phrases."""
+    numbers: Callable[[str], Numbers] | None = None
+    preview: str = ""
+    """For an action: the probe whose output is shown before its card."""
+    afterwards: str = ""
+    """For an action: the probe whose output goes with its result."""
+    reboots: bool = False
+
+    @classmethod
+    def own(cls, command: OwnCommand) -> "Recipe":
+        named = {"name": NAME, "unit": UNIT, "number": NUMBER}
+        kinds = {
+            name: named[kind] if isinstance(kind, str) else one_of(*kind)
+            for name, kind in command.args.items()
+        }
+        return cls(command.argv, kinds, command.timeout_seconds, command.description, first_number)
+
+    @property
+    def signature(self) -> str:
+        parts = [
+            f"{name}{'' if kind.default is None else '?'}: {kind.description}"
+            + (f" = {kind.default}" if kind.default else "")
+            for name, kind in self.kinds.items()
+        ]
+        return f"{{{'; '.join(parts)}}}" if parts else ""
+
+    def check(self, given: Mapping[str, object]) -> dict[str, str]:
+        """The arguments as text, with defaults filled in."""
+        takes = f"It takes {self.signature or 'no arguments'}."
+        if unknown := [name for name in given if name not in self.kinds]:
+            raise InputError(f"There is no argument {unknown[0][:40]!r}. {takes}")
+        checked = {}
+        for name, kind in self.kinds.items():
+            value = given.get(name)
+            if value in (None, "", kind.default) and kind.default is not None:
+                checked[name] = kind.default
+            elif type(value) in (str, int) and re.fullmatch(kind.pattern, str(value)):
+                checked[name] = str(value)
+            else:
+                raise InputError(f"{name} must be {kind.description}, not {value!r:.80}. {takes}")
+        return checked
+
+    def build(self, given: Mapping[str, object]) -> list[str]:
+        values = self.check(given)
+        return [PLACEHOLDER.sub(lambda it: values.get(it[1], it[0]), word) for word in self.argv]
+
+
+def pick(recipes: Mapping[str, Recipe], name: str, host: str) -> Recipe:
+    if name not in recipes:
+        raise InputError(f"{host} has no {name[:64]!r}. It has: {', '.join(recipes)}.")
+    return recipes[name]

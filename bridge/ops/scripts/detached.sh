@@ -1,0 +1,44 @@
+# Takes `start` or `collect`, the host's name, the plan's id and, to start, the argv.
+# The command runs in a session of its own and writes to files, so it outlives the connection.
+# The first line printed is one of: ended STATUS, running PID, busy PID, lost.
+verb=$1 host=$2 plan=$3 && shift 3
+# Memory is the second choice because a full disk is a usual reason to act.
+on_disk=$HOME/.avatar-bridge-runs/$host@ in_memory=/dev/shm/avatar-bridge-$host@
+boot=$(cat /proc/sys/kernel/random/boot_id 2>/dev/null)
+
+alive() {
+  [ -O "$1" ] && [ ! -s "$1/status" ] && read -r pid <"$1/pid" && read -r since <"$1/boot" &&
+    [ "$since" = "$boot" ] && kill -0 "$pid" && ! grep -q '^State:.Z' "/proc/$pid/status"
+} 2>/dev/null
+
+if [ "$verb" = start ]; then
+  for other in "$on_disk"* "$in_memory"*; do
+    alive "$other" && echo "busy $pid" && exit
+  done
+  mkdir -p -m 700 "${on_disk%/*}" 2>/dev/null
+  for run in "$on_disk$plan" "$in_memory$plan" ""; do
+    [ -n "$run" ] || { printf 'ended 125\nNot run: there is nowhere to keep its output.\n'; exit; }
+    [ -e "$run" ] && break
+    mkdir -m 700 "$run" 2>/dev/null || continue
+    # The status is written over a blank that already has its block, in case the disk fills.
+    { echo "$boot" >"$run/boot" && echo "    " >"$run/blank"; } 2>/dev/null || { rm -rf "$run"; continue; }
+    if command -v setsid >/dev/null; then detach=setsid; else set -m; detach=nohup; fi
+    $detach sh -c '
+      run=$1; shift; echo $$ >"$run/pid"
+      (exec "$@") >"$run/output" 2>&1
+      echo $? 1<>"$run/blank"; mv "$run/blank" "$run/status"' sh "$run" "$@" >/dev/null 2>&1 &
+    wait $!
+    break
+  done
+fi
+
+for run in "$on_disk$plan" "$in_memory$plan"; do
+  [ -O "$run" ] || continue
+  alive "$run" && echo "running $pid" && exit
+  if { read -r status <"$run/status"; } 2>/dev/null; then echo "ended $status"; else echo lost; fi
+  [ "$(wc -c <"$run/output")" -gt 60000 ] && from=2 || from=1
+  tail -c 60000 "$run/output" | tail -n "+$from"
+  find "${on_disk%/*}" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} + >/dev/null 2>&1
+  exit 0
+done
+echo lost

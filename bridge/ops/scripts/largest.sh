@@ -1,0 +1,5 @@
+case $1 in "~/"*) set -- "$HOME${1#?}" ;; esac
+cd -P "$1" || exit 1
+echo "Folders that this user cannot read are not counted."
+du -xk -d 2 "$PWD" 2>/dev/null | sort -rn | head -n 25 |
+  awk -F '\t' '{ printf "%.0fM %s\n", $1 / 1024, $2 }'

@@ -1,0 +1,1 @@
+uptime && echo "cores: $(getconf _NPROCESSORS_ONLN)"

@@ -1,0 +1,12 @@
+# Debian writes the flag only when unattended-upgrades is installed, so kernels are compared too.
+running=$(uname -r)
+newest=$(ls /boot/vmlinuz-* 2>/dev/null | sed 's|^/boot/vmlinuz-||' |
+  grep -e "-${running##*-}\$" | sort -V | tail -n 1)
+if [ -e /var/run/reboot-required ]; then
+  echo "reboot needed: yes"
+  sort -u /var/run/reboot-required.pkgs 2>/dev/null || :
+elif [ -n "$newest" ] && [ "$newest" != "$running" ]; then
+  echo "reboot needed: yes (kernel $running is running, and $newest is installed)"
+else
+  echo "reboot needed: no"
+fi

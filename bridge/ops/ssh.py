@@ -1,0 +1,157 @@
+"""One reused SSH connection to a host whose key is known."""
+
+import asyncio
+import logging
+import math
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import asyncssh
+
+from bridge.ops.hosts import Address
+from bridge.ops.shell import Capture, CutOffError, Outcome, UnreachableError, script_for
+from bridge.prompts import Phrases
+from bridge.settings.servers import SSH_TARGET
+
+CONNECT_SECONDS = 15
+KEEPALIVE_SECONDS = 15
+
+asyncssh.set_log_level(logging.WARNING)  # It logs five lines for each command.
+
+
+class UnknownKeyError(UnreachableError):
+    def __init__(self, message: str, advice: str, entry: str, key: asyncssh.SSHKey) -> None:
+        super().__init__(message, advice)
+        self.fingerprint = key.get_fingerprint()
+        self.known_hosts_line = f"{entry} {key.export_public_key().decode().strip()}"
+
+
+class _Witness(asyncssh.SSHClient):
+    """Is asked only about a key that is not trusted. It notes the key, and refuses it."""
+
+    refused: tuple[str, str, int, asyncssh.SSHKey] | None = None
+
+    def validate_host_public_key(
+        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
+    ) -> bool:
+        self.refused = host, addr, port, key
+        return False
+
+
+class SshShell:
+    def __init__(self, name: str, address: Address, phrases: Phrases) -> None:
+        self._name = name
+        self._address = address
+        self._say = phrases
+        self._connection: asyncssh.SSHClientConnection | None = None
+        self._connecting = asyncio.Lock()
+
+    async def run(self, argv: Sequence[str], seconds: float) -> Outcome:
+        deadline = asyncio.get_running_loop().time() + seconds
+        try:
+            async with asyncio.timeout(min(seconds, CONNECT_SECONDS)):
+                process = await self._open()
+        except TimeoutError as error:
+            raise UnreachableError(self._phrase("silent")) from error
+        except (OSError, ValueError, asyncssh.Error) as error:
+            raise UnreachableError(self._phrase("unreachable"), str(error)) from error
+        capture, lost = Capture(), False
+        try:
+            async with asyncio.timeout_at(None if seconds == math.inf else deadline):
+                process.stdin.write(script_for(argv, seconds))
+                process.stdin.write_eof()
+                await capture.fill(process.stdout.read)
+                if not capture.full:
+                    await process.wait_closed()
+                    lost = process.returncode is None
+        except TimeoutError:
+            pass  # The outcome has no status, which says so.
+        except (OSError, asyncssh.Error):
+            lost = True
+        finally:
+            process.close()
+        outcome = capture.outcome(None if capture.full else process.returncode)
+        if lost:
+            raise CutOffError(self._phrase("cut_off"))
+        if not capture.started and outcome.status is not None:
+            raise UnreachableError(self._phrase("no_shell"), outcome.output[:300].strip())
+        return outcome
+
+    async def close(self) -> None:
+        if self._connection:
+            self._connection.abort()
+            await self._connection.wait_closed()
+
+    async def _open(self) -> asyncssh.SSHClientProcess[bytes]:
+        options: dict[str, Any] = {"encoding": None, "stderr": asyncssh.STDOUT}
+        if (kept := self._connection) and not kept.is_closed():
+            try:
+                return await kept.create_process("sh", **options)
+            except (OSError, asyncssh.Error):
+                kept.close()  # The host has rebooted, say. Nothing was sent, so try afresh.
+        async with self._connecting:
+            if not self._connection or self._connection is kept:
+                self._connection = await self._connect()
+        return await self._connection.create_process("sh", **options)
+
+    async def _connect(self) -> asyncssh.SSHClientConnection:
+        options, files = await asyncio.to_thread(self._read_ssh_config)
+        witness = _Witness()
+        try:
+            return await asyncssh.connect(**options, client_factory=lambda: witness)
+        except asyncssh.PermissionDenied as error:
+            raise UnreachableError(self._phrase("denied"), self._phrase("mend_login")) from error
+        except asyncssh.HostKeyNotVerifiable as error:
+            if not witness.refused:
+                raise
+            raise self._refusal(files, *witness.refused) from error
+
+    def _read_ssh_config(self) -> tuple[dict[str, Any], dict[Path, asyncssh.SSHKnownHosts]]:
+        target = SSH_TARGET.fullmatch(self._address.ssh)
+        assert target, "the settings allow nothing else"
+        options: dict[str, Any] = {
+            "host": target["ipv6"] or target["host"],
+            "port": int(target["port"]) if target["port"] else (),
+            "username": target["user"] or (),
+        }
+        named: list[str] = [self._address.known_hosts]
+        if not self._address.known_hosts:
+            config: Any = asyncssh.SSHClientConnectionOptions(**options, client_keys=None).config
+            named = [
+                *(config.get("UserKnownHostsFile") or ["~/.ssh/known_hosts"]),
+                *(config.get("GlobalKnownHostsFile") or ["/etc/ssh/ssh_known_hosts"]),
+            ]
+        paths = [path for name in named if (path := Path(name).expanduser()).is_file()]
+        options |= {
+            # Always given, since an SSH config could otherwise turn the check off.
+            "known_hosts": asyncssh.read_known_hosts([str(path) for path in paths]),
+            "client_keys": [self._address.identity_file] if self._address.identity_file else (),
+            "ignore_encrypted": True,
+            "agent_forwarding": False,
+            "request_pty": False,
+            "keepalive_interval": KEEPALIVE_SECONDS,
+        }
+        return options, {path: asyncssh.read_known_hosts(str(path)) for path in paths}
+
+    def _refusal(
+        self,
+        files: dict[Path, asyncssh.SSHKnownHosts],
+        host: str,
+        addr: str,
+        port: int,
+        key: asyncssh.SSHKey,
+    ) -> UnreachableError:
+        entry = host if port == 22 else f"[{host}]:{port}"
+        add = shlex.join(["avatar-bridge", "host", "add", self._name, self._address.ssh])
+        for path, known in files.items():
+            if known.match(host, addr, None if port == 22 else port)[0]:
+                forget = shlex.join(["ssh-keygen", "-R", entry, "-f", str(path)])
+                advice = self._phrase("mend_changed", key=key.get_fingerprint())
+                return UnreachableError(self._phrase("changed_key"), f"{advice}\n{forget}\n{add}")
+        advice = f"{self._phrase('mend_unknown')}\n{add}"
+        return UnknownKeyError(self._phrase("unknown_key"), advice, entry, key)
+
+    def _phrase(self, key: str, /, **fields: str) -> str:
+        return self._say(f"ops.ssh.{key}", host=self._name, ssh=self._address.ssh, **fields)

@@ -1,0 +1,142 @@
+"""The investigator's two tools. One looks, and the other only writes a proposal down."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bridge.errors import InputError
+from bridge.ops.actions import actions_of
+from bridge.ops.cards import plain_reason
+from bridge.ops.hosts import Host, Hosts
+from bridge.ops.masking import shorten
+from bridge.ops.plans import Plan, Plans
+from bridge.ops.prober import Prober, Reading
+from bridge.ops.recipe import pick
+from bridge.prompts import Phrases
+from bridge.settings.home import describe_invalid
+from bridge.settings.servers import EVERY_HOST, fold
+from bridge.workers.job import Tool
+
+MAX_PROPOSALS = 20
+MAX_RESULT_CHARS = 24_000
+
+
+@dataclass(slots=True)
+class Step:
+    host: str
+    probe: str
+    args: Mapping[str, object]
+    reading: Reading | None = None
+    """None while it runs."""
+
+
+@dataclass(slots=True)
+class Investigation:
+    id: int
+    request: str
+    requested: bool
+    started_at: float
+    steps: list[Step] = field(default_factory=list)
+    proposals: list[Plan] = field(default_factory=list)
+
+
+class _Call(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    host: str
+    args: dict[str, Any] | None = None
+
+
+class _ProbeCall(_Call):
+    name: str
+
+
+class _ProposeCall(_Call):
+    action: str
+    reason: str
+
+
+Call = TypeVar("Call", bound=_Call)
+
+
+def _schema(*required: str) -> dict[str, Any]:
+    properties = {name: {"type": "string"} for name in required} | {"args": {"type": "object"}}
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+class Toolbox:
+    """For one model's attempt at one investigation."""
+
+    def __init__(
+        self, phrases: Phrases, hosts: Hosts, prober: Prober, plans: Plans, case: Investigation
+    ) -> None:
+        self._say = phrases
+        self._hosts = hosts
+        self._prober = prober
+        self._plans = plans
+        self._case = case
+        self._calls_left = hosts.limits.investigation_steps
+        self.tools = [
+            Tool("probe", phrases("ops.tool.probe"), _schema("host", "name"), self._probe),
+            Tool(
+                "propose",
+                phrases("ops.tool.propose"),
+                _schema("host", "action", "reason"),
+                self._propose,
+            ),
+        ]
+
+    async def _probe(self, arguments: dict[str, Any]) -> str:
+        call = self._accept(_ProbeCall, arguments)
+        if fold(call.host) in (EVERY_HOST, "*"):
+            hosts = self._hosts.all()
+        else:
+            named = map(self._hosts.find, re.split("[,、]", call.host))
+            hosts = list({host.name: host for host in named}.values())
+        if len(hosts) == 1:
+            return await self._look(hosts[0], call)
+        results = await asyncio.gather(*(self._look_or_refuse(host, call) for host in hosts))
+        return "\n\n".join(shorten(result, MAX_RESULT_CHARS // len(hosts)) for result in results)
+
+    async def _look_or_refuse(self, host: Host, call: _ProbeCall) -> str:
+        try:
+            return await self._look(host, call)
+        except InputError as error:
+            return f"## {host.name}: {error}"
+
+    async def _look(self, host: Host, call: _ProbeCall) -> str:
+        self._case.steps.append(step := Step(host.name, call.name, call.args or {}))
+        try:
+            step.reading = reading = await self._prober.probe(host, call.name, step.args)
+        except InputError:
+            self._case.steps.remove(step)
+            raise
+        verdict = "UNREACHABLE" if not reading.reachable else f"exit status {reading.exit_status}"
+        return f"## {host.name} {call.name}: {verdict}\n{reading.text}"
+
+    async def _propose(self, arguments: dict[str, Any]) -> str:
+        call = self._accept(_ProposeCall, arguments)
+        host = self._hosts.find(call.host)
+        recipe = pick(actions_of(host), call.action, host.name)
+        args = recipe.check(call.args or {})
+        if not (reason := plain_reason(call.reason)):
+            raise InputError("The reason is empty.")
+        plan = self._plans.draft(host, call.action, args, recipe.build(args), reason)
+        proposals = self._case.proposals
+        if all((other.host, other.argv) != (plan.host, plan.argv) for other in proposals):
+            if len(proposals) >= MAX_PROPOSALS:
+                raise InputError(f"One report holds at most {MAX_PROPOSALS} proposals.")
+            proposals.append(plan)
+        return self._say("ops.tool.proposed", host=host.name, action=call.action)
+
+    def _accept(self, model: type[Call], arguments: dict[str, Any]) -> Call:
+        self._calls_left -= 1
+        if self._calls_left < 0:
+            raise InputError(self._say("ops.tool.spent"))
+        try:
+            return model.model_validate(arguments)
+        except ValidationError as error:
+            raise InputError(f"Bad arguments: {describe_invalid(error)}") from error
