@@ -4,6 +4,7 @@ CREATE TABLE investigations (
     requested INTEGER NOT NULL,     -- by the owner, and not by a monitor or an alert
     state TEXT NOT NULL,            -- running, done or failed
     report TEXT NOT NULL DEFAULT '',
+    steps TEXT NOT NULL DEFAULT '[]',  -- JSON: each probe, without its output
     started_at REAL NOT NULL,
     ended_at REAL
 );

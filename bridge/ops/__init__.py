@@ -15,6 +15,8 @@ from bridge.ops.hosts import Hosts
 from bridge.ops.investigator import Investigator
 from bridge.ops.plans import Plan, Plans
 from bridge.ops.prober import Prober, Reading
+from bridge.ops.probes import probes_of
+from bridge.ops.recipe import pick
 from bridge.ops.runner import Runner
 from bridge.ops.shells import Shells
 from bridge.ops.tools import Investigation
@@ -52,6 +54,10 @@ class Ops:
         """A host that is down gives a reading. A bad host, name or argument is an InputError."""
         return await self._prober.probe(self.hosts.find(host), name, args or {})
 
+    def check_probe(self, host: str, name: str, args: Mapping[str, object] | None = None) -> None:
+        """Raises the InputError that `probe` would, and runs nothing."""
+        pick(probes_of(self.hosts.find(host)), name, host).check(args or {})
+
     async def investigate(self, request: str, thread: str, newest: str = "") -> Investigation:
         """For the owner. `newest` is their message in this turn, if it has no outside text."""
         words = owners_recent_words(self._core, thread)
@@ -69,6 +75,10 @@ class Ops:
     def investigations(self) -> list[Investigation]:
         """Those that are running, each with its probes so far."""
         return list(self._investigator.running.values())
+
+    def recent_investigations(self, most: int = 20) -> list[Investigation]:
+        """Running or ended, newest first."""
+        return self._investigator.recent(most)
 
     def rebooting(self, host: str) -> bool:
         """Whether an approved reboot explains the host's silence."""

@@ -1,9 +1,11 @@
 """Runs investigations in the background. Each ends in one report, whatever happens to it."""
 
 import asyncio
+import json
 import logging
 import sqlite3
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict
 
 from bridge.coordinator import Coordinator
 from bridge.coordinator.task import Task
@@ -16,7 +18,7 @@ from bridge.ops.hosts import Hosts
 from bridge.ops.plans import Plan, Plans
 from bridge.ops.prober import Prober
 from bridge.ops.reports import post_without_fail
-from bridge.ops.tools import Investigation, Toolbox
+from bridge.ops.tools import Investigation, Step, Toolbox
 from bridge.outbox import Report
 from bridge.speech import card, defang, speakable
 from bridge.workers.job import Job, Message
@@ -60,6 +62,19 @@ class Investigator:
         if case := await asyncio.shield(begun):
             return case
         raise UnavailableError(self._say("ops.investigate.too_many"))
+
+    def recent(self, most: int) -> list[Investigation]:
+        rows = self._core.db.read(
+            "SELECT id, request, requested, started_at, state, report, steps FROM investigations"
+            " ORDER BY id DESC LIMIT ?",
+            most,
+        )
+        cases = []
+        for number, request, requested, started_at, state, report, stored in rows:
+            steps = [Step(**step) for step in json.loads(stored)]
+            case = Investigation(number, request, bool(requested), started_at, state, report, steps)
+            cases.append(self.running.get(number, case) if state == "running" else case)
+        return cases
 
     def report_interrupted(self) -> None:
         """For those that a stop or a crash cut short."""
@@ -131,8 +146,7 @@ class Investigator:
         recipe = actions_of(host).get(plan.action)
         if not recipe or not recipe.preview:
             return ""
-        seen = {(step.host, step.probe): step.reading for step in case.steps}
-        reading = seen.get((host.name, recipe.preview))
+        reading = case.readings.get((host.name, recipe.preview))
         reading = reading or await self._prober.probe(host, recipe.preview, {})
         title = self._say("ops.card.preview", host=host.name, action=plan.action)
         return card(title, *quoted(reading.text))
@@ -146,10 +160,13 @@ class Investigator:
     async def _end(
         self, case: Investigation, state: str, text: str, findings: str, plans: Sequence[Plan]
     ) -> None:
+        steps = json.dumps([asdict(step) for step in case.steps if step.state != "running"])
+
         def store(connection: sqlite3.Connection) -> bool:
             connection.execute(
-                "UPDATE investigations SET state = ?, report = ?, ended_at = ? WHERE id = ?",
-                (state, findings, self._core.clock.time(), case.id),
+                "UPDATE investigations SET state = ?, report = ?, steps = ?, ended_at = ?"
+                " WHERE id = ?",
+                (state, findings, steps, self._core.clock.time(), case.id),
             )
             for plan in plans:
                 self._plans.add(connection, plan, f"investigation {case.id}: {case.request[:200]}")

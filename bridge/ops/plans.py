@@ -67,9 +67,7 @@ class Plans:
     def add(self, connection: sqlite3.Connection, plan: Plan, origin: str) -> None:
         row = asdict(plan)
         row |= {column: json.dumps(row[column]) for column in _JSON_COLUMNS}
-        connection.execute(
-            f"INSERT INTO plans ({', '.join(row)}) VALUES (:{', :'.join(row)})", row
-        )
+        connection.execute(f"INSERT INTO plans ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
         self._audit(connection, plan.id, "proposed", origin)
 
     def get(self, plan_id: str) -> Plan | None:
@@ -83,9 +81,9 @@ class Plans:
     def unfinished(self) -> list[Plan]:
         return self._select("state IN ('approved', 'running') ORDER BY rowid")
 
-    def history(self, most: int = 50) -> list[Plan]:
+    def history(self, most: int = 50, skip: int = 0) -> list[Plan]:
         """Plans in every state, newest first."""
-        return self._select("1 ORDER BY rowid DESC LIMIT ?", most)
+        return self._select("1 ORDER BY rowid DESC LIMIT ? OFFSET ?", most, skip)
 
     def trail(self, plan_id: str) -> list[Event]:
         sql = "SELECT at, event, detail FROM plan_events WHERE plan = ? ORDER BY id"

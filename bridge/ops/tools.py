@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -30,8 +30,7 @@ class Step:
     host: str
     probe: str
     args: Mapping[str, object]
-    reading: Reading | None = None
-    """None while it runs."""
+    state: Literal["running", "ok", "failed"] = "running"
 
 
 @dataclass(slots=True)
@@ -40,8 +39,12 @@ class Investigation:
     request: str
     requested: bool
     started_at: float
+    state: str = "running"
+    report: str = ""
     steps: list[Step] = field(default_factory=list)
     proposals: list[Plan] = field(default_factory=list)
+    readings: dict[tuple[str, str], Reading] = field(default_factory=dict)
+    """The latest, by host and probe."""
 
 
 class _Call(BaseModel):
@@ -110,10 +113,12 @@ class Toolbox:
     async def _look(self, host: Host, call: _ProbeCall) -> str:
         self._case.steps.append(step := Step(host.name, call.name, call.args or {}))
         try:
-            step.reading = reading = await self._prober.probe(host, call.name, step.args)
+            reading = await self._prober.probe(host, call.name, step.args)
         except InputError:
             self._case.steps.remove(step)
             raise
+        step.state = "ok" if reading.ok else "failed"
+        self._case.readings[host.name, call.name] = reading
         verdict = "UNREACHABLE" if not reading.reachable else f"exit status {reading.exit_status}"
         return f"## {host.name} {call.name}: {verdict}\n{reading.text}"
 

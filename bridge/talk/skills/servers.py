@@ -52,12 +52,7 @@ class ServerSkill(Skill):
 
     async def briefing(self, turn: Turn, lane: str) -> str:
         # Counts alone: the words of a plan or a request may be outside text.
-        counts = {
-            "investigating": len(self._ops.investigations()),
-            "pending": len(self._ops.plans.pending()),
-            "working": len(self._ops.plans.unfinished()),
-        }
-        return "\n".join(self._say(f"ops.chat.{key}", count=n) for key, n in counts.items() if n)
+        return "\n".join(self._count_work("ops.chat"))
 
     def status_lines(self) -> list[str]:
         say, lines = self._say, []
@@ -67,9 +62,15 @@ class ServerSkill(Skill):
             line = say(f"ops.status.{state}", host=host["name"], at=at)
             figures = [key for key in ("disk", "load") if state == "up" and host[key] is not None]
             lines.append(" ".join([line, *(say(f"ops.status.{key}", **host) for key in figures)]))
-        lines += [say("ops.status.working", plan=plan) for plan in self._ops.plans.unfinished()]
-        counts = {"pending": self._ops.plans.pending(), "investigating": self._ops.investigations()}
-        return lines + [say(f"ops.status.{key}", count=len(it)) for key, it in counts.items() if it]
+        return lines + self._count_work("ops.status")
+
+    def _count_work(self, table: str) -> list[str]:
+        counts = {
+            "investigating": len(self._ops.investigations()),
+            "pending": len(self._ops.plans.pending()),
+            "working": len(self._ops.plans.unfinished()),
+        }
+        return [self._say(f"{table}.{key}", count=n) for key, n in counts.items() if n]
 
     async def _investigate(self, turn: Turn, request: Request) -> str:
         newest = "" if turn.utterance.outside else turn.utterance.text
