@@ -20,7 +20,11 @@ async def test_a_faulty_write_takes_no_other_with_it_and_a_cancelled_one_still_h
         await asyncio.gather(first, last)
         with pytest.raises(sqlite3.IntegrityError):
             await repeat
-        assert [row["key"] for row in db.read("SELECT key FROM state")] == ["a", "b", "c"]
+        assert [row["key"] for row in db.read("SELECT key FROM state WHERE value = ?", "x")] == [
+            "a",
+            "b",
+            "c",
+        ]
 
 
 def test_a_file_from_a_newer_release_or_a_damaged_one_is_refused_untouched(tmp_path):
