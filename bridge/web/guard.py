@@ -11,14 +11,18 @@ from bridge.core import Core
 from bridge.keys import same_secret
 from bridge.web.http import refusal
 
-COOKIE = "bridge_session"
 LOOPBACK_ORIGIN = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
 
 # A name can be pointed at this machine by whoever owns it. An address cannot.
 _ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|\[[0-9a-f:.]+\]")
 _PORT = re.compile(r":\d+\Z")
 # /login and /retro ask for a secret of their own.
-_OPEN = re.compile(r"/health|/login|/static/.*|/retro(/.*)?")
+_OPEN = re.compile(r"/health|/static/.*|/(login|retro)(/.*)?")
+
+
+def cookie_name(core: Core) -> str:
+    """With the port in it, so that two bridges on one machine do not sign each other out."""
+    return f"bridge_session_{core.settings.port}"
 
 
 class Guard:
@@ -31,26 +35,38 @@ class Guard:
         self._scoped = {"/mcp": core.keys.scoped("mcp"), "/api/alerts": core.keys.scoped("alerts")}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refused = scope["type"] == "http" and self._refusal(HTTPConnection(scope))
-        await (refused or self._app)(scope, receive, send)
+        app = self._app
+        if scope["type"] == "http":
+            request = HTTPConnection(scope)
+            if foreign := self._foreign(request):
+                app = foreign
+            elif refused := self._unauthorised(request):
+                if scope["method"] == "GET" and "text/html" in request.headers.get("accept", ""):
+                    scope = {**scope, "path": "/login", "refused_with": refused.status_code}
+                else:
+                    app = refused
+        await app(scope, receive, send)
 
-    def _refusal(self, request: HTTPConnection) -> Response | None:
-        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        name = _PORT.sub("", host)
+    def _foreign(self, request: HTTPConnection) -> Response | None:
+        name = _PORT.sub("", request.headers.get("host", "").lower())
         if name and name not in self._names and not _ADDRESS.fullmatch(name):
             return refusal(403, "Unknown Host header.", "Add the name to allowed_hosts.")
-        own_origin = origin is None or origin.lower().partition("://")[2] == host
-        if origin and not own_origin and not self._welcome(origin):
+        if not _has_own_origin(request) and not self._welcome(request.headers["origin"]):
             return refusal(403, "Foreign origin.", "Add it to allowed_origins.")
+        return None
+
+    def _unauthorised(self, request: HTTPConnection) -> Response | None:
         path = request.scope["path"]
         if _OPEN.fullmatch(path) or self._has_token(request, path):
             return None
-        if self._has_cookie(request):
-            # A cookie ignores ports, so the browser sends it from any page on this host.
-            if own_origin and request.headers.get("sec-fetch-site") != "same-site":
-                return None
-            return refusal(403, "The console's cookie is good only on the console's own pages.")
-        return refusal(401, "The token is missing or wrong.", "Send Authorization: Bearer <token>.")
+        if not self._has_cookie(request):
+            advice = "Send Authorization: Bearer <token>."
+            return refusal(401, "The token is missing or wrong.", advice)
+        # A cookie ignores ports, so the browser sends it from any page on this host.
+        asker = request.headers.get("sec-fetch-site", "none")
+        if _has_own_origin(request) and asker in ("same-origin", "none"):
+            return None
+        return refusal(403, "The console's cookie is good only on the console's own pages.")
 
     def _welcome(self, origin: str) -> bool:
         listed = self._core.settings.allowed_origins
@@ -62,5 +78,10 @@ class Guard:
         return scheme.lower() == "bearer" and any(same_secret(given.strip(), v) for v in valid)
 
     def _has_cookie(self, request: HTTPConnection) -> bool:
-        cookie = request.cookies.get(COOKIE, "")
+        cookie = request.cookies.get(cookie_name(self._core), "")
         return self._core.keys.accepts("cookie", cookie, self._core.clock.time())
+
+
+def _has_own_origin(request: HTTPConnection) -> bool:
+    origin, host = request.headers.get("origin"), request.headers.get("host", "")
+    return origin is None or origin.lower().partition("://")[2] == host.lower()

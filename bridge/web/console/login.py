@@ -1,0 +1,49 @@
+"""`/login` swaps the link's ticket, or the token, for a cookie."""
+
+import unicodedata
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from bridge.core import Core
+from bridge.keys import same_secret
+from bridge.web.console.render import Renderer
+from bridge.web.guard import cookie_name
+from bridge.web.http import read_json, refusal
+
+COOKIE_SECONDS = 30 * 24 * 3600
+
+
+class LoginBody(BaseModel):
+    secret: str = Field(max_length=1000)
+
+
+def routes(core: Core, renderer: Renderer) -> list[BaseRoute]:
+    def with_cookie(request: Request, value: str, seconds: int) -> Response:
+        response, secure = Response(status_code=204), request.url.scheme == "https"
+        response.set_cookie(
+            cookie_name(core), value, seconds, secure=secure, httponly=True, samesite="strict"
+        )
+        return response
+
+    async def form(request: Request) -> Response:
+        """The guard also shows this in place of a page that it refused."""
+        return await renderer.page("login", request.scope.get("refused_with", 200))
+
+    async def sign_in(request: Request) -> Response:
+        typed = (await read_json(request, LoginBody)).secret
+        secret, now = unicodedata.normalize("NFKC", typed).strip(), core.clock.time()
+        if not same_secret(secret, core.keys.owner) and not core.keys.accepts("link", secret, now):
+            return refusal(401, core.phrases("console.login.wrong"))
+        return with_cookie(request, core.keys.issue("cookie", now + COOKIE_SECONDS), COOKIE_SECONDS)
+
+    async def sign_out(request: Request) -> Response:
+        return with_cookie(request, "", 0)
+
+    return [
+        Route("/login", form),
+        Route("/login", sign_in, methods=["POST"]),
+        Route("/logout", sign_out, methods=["POST"]),
+    ]

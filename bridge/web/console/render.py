@@ -1,0 +1,95 @@
+"""Templates to HTML. Everything is escaped, and the browser is told to run only our own files."""
+
+import asyncio
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from starlette.responses import HTMLResponse
+
+from bridge.characters import Character
+from bridge.core import Core
+from bridge.prompts import templates
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types own-pages",
+)
+SAFETY_HEADERS = {
+    "content-security-policy": "; ".join(_POLICY),
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+# Each look is a hairstyle in face.html and a palette in face.css.
+_OWN_LOOKS = {"haruno": "tails", "haruto": "short"}
+_OTHER_LOOKS = ("bob", "long", "bun")
+
+
+class Renderer:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    async def page(self, name: str, status: int = 200, /, **context: object) -> HTMLResponse:
+        cast = self._core.characters
+        context |= {"page": name, "cast": cast.all, "active": cast.active}
+        context["looks"] = looks_of(cast.all)
+        html = await asyncio.to_thread(
+            lambda: self._environment.get_template(f"{name}.html").render(context)
+        )
+        headers = SAFETY_HEADERS | {"cache-control": "no-store"}
+        return HTMLResponse(html.encode(errors="replace"), status, headers)
+
+    @cached_property
+    def _environment(self) -> "Environment":
+        from jinja2 import Environment, PackageLoader, StrictUndefined
+
+        phrases = self._core.phrases
+        wording = templates(phrases.language)
+        environment = Environment(
+            loader=PackageLoader("bridge.web.console"),
+            autoescape=True,
+            auto_reload=False,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.filters["when"] = self._when
+        environment.globals.update(
+            language=phrases.language,
+            zone=self._core.clock.zone.key,
+            known=lambda table, name: wording.get(f"{table}.{name}", name),
+            t=lambda key, **fields: phrases(f"console.{key}", **fields),
+            script_words={
+                key.rpartition(".")[2]: words
+                for key, words in wording.items()
+                if key.startswith("console.script.")
+            },
+        )
+        return environment
+
+    def _when(self, moment: float) -> str:
+        """A local time, with only as much of the date as differs from today's."""
+        at, now = self._core.clock.local(moment), self._core.clock.now()
+        span = "today" if at.date() == now.date() else "year" if at.year == now.year else "ever"
+        return self._core.phrases(f"console.when.{span}", at=at)
+
+
+def looks_of(cast: list[Character]) -> dict[str, str]:
+    """The first five characters all differ, and the two that we ship keep their own faces."""
+    ids = [character.id for character in cast]
+    unclaimed = [look for owner, look in _OWN_LOOKS.items() if owner not in ids]
+    spare = [*_OTHER_LOOKS, *unclaimed]
+    others = [each for each in ids if each not in _OWN_LOOKS]
+    return _OWN_LOOKS | {each: spare[n % len(spare)] for n, each in enumerate(others)}

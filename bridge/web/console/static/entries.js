@@ -1,0 +1,54 @@
+// How one entry of the conversation looks.
+
+import { $, element, words } from "./shared.js";
+import { readWire } from "./wire.js";
+
+const CARD_HEADER = /^【(.*?)】(.*)/;
+const APPROVAL = /^(.*?)((?:承認|approve) plan_[0-9a-f]+)$/;
+const CLOCK = { timeZone: document.body.dataset.zone, hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const clock = new Intl.DateTimeFormat(document.documentElement.lang, CLOCK);
+const calendar = new Intl.DateTimeFormat(document.documentElement.lang, { ...CLOCK, month: "short", day: "numeric" });
+const HALF_A_DAY_MS = 12 * 3600 * 1000;
+
+function cardRow(row) {
+  if (row.startsWith("$ ")) return element("pre", "terminal", row);
+  const [, lead, line] = row.match(APPROVAL) ?? [];
+  if (!line) return element("p", "", row);
+  const approval = element("div", "approval", element("code", "", line), $("copy-button").content.cloneNode(true));
+  return lead ? [element("p", "muted", lead), approval] : approval;
+}
+
+/** The filter lets no model text start with the header's bracket. */
+function blockOf(text) {
+  const [first, ...rows] = text.split("\n");
+  const [, title, headline] = first.match(CARD_HEADER) ?? [];
+  if (title === undefined) return element("pre", "terminal", text);
+  return element("section", "card", element("header", "", element("b", "", title), headline), ...rows.flatMap(cardRow));
+}
+
+function partsOf({ kind, text, unfinished }) {
+  if (kind === "owner") return [element("p", "said", text)];
+  const shown = readWire(text, !unfinished).flatMap(({ block, phrases }) => {
+    const said = phrases?.map((phrase) => phrase.text).join("").trim();
+    return said ? element("p", "said", said) : block ? blockOf(block) : [];
+  });
+  return unfinished && !shown.length ? [element("p", "said")] : shown;
+}
+
+/** Draws the entry, or brings its drawing up to date without touching the parts that are done. */
+export function draw(entry, article = element("article", `entry ${entry.kind}`)) {
+  const time = (Date.now() - entry.at < HALF_A_DAY_MS ? clock : calendar).format(entry.at);
+  const who = entry.kind === "report" ? `${entry.name} · ${words.report}` : entry.name;
+  const parts = partsOf(entry);
+  if (entry.kind !== "owner") parts.unshift(element("header", "", element("b", "", who), time));
+  if (entry.problem) parts.push(element("p", "problem", entry.problem));
+  parts.forEach((part, index) => {
+    const drawn = article.children[index];
+    if (!drawn) article.append(part);
+    else if (!drawn.isEqualNode(part)) drawn.replaceWith(part);
+  });
+  while (article.children.length > parts.length) article.lastChild.remove();
+  // Screen readers wait for the whole reply.
+  article.ariaBusy = Boolean(entry.unfinished);
+  return article;
+}
