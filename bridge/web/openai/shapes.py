@@ -1,0 +1,76 @@
+"""What OpenAI clients expect to read."""
+
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from starlette.responses import JSONResponse
+
+from bridge.characters import Character
+from bridge.speech import Cue, Said, Shown, WireReader
+from bridge.speech.cards import FENCE
+from bridge.web.http import frame
+
+_CODES = {401: "invalid_api_key", 404: "model_not_found", 413: "context_length_exceeded"}
+
+
+def refusal(status: int, message: str, advice: str = "") -> JSONResponse:
+    error = {
+        "message": f"{message} {advice}".strip(),
+        "type": "server_error" if status >= 500 else "invalid_request_error",
+        "param": None,
+        "code": _CODES.get(status),
+    }
+    challenge = {"www-authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"error": error}, status, challenge)
+
+
+def model_entry(character: Character) -> dict[str, Any]:
+    named = {"id": character.id, "name": character.name}
+    return named | {"object": "model", "created": 0, "owned_by": "avatar-bridge"}
+
+
+async def as_markdown(wire: AsyncGenerator[str, None], emotions: bool) -> AsyncGenerator[str, None]:
+    """Each fence gets a line of its own, or Markdown would read a card's text as mark-up."""
+
+    def written(part: Said | Cue | Shown) -> str:
+        if isinstance(part, Shown):
+            return f"\n{FENCE}\n{part.text}\n{FENCE}\n"
+        if isinstance(part, Said):
+            return part.text
+        return str(part) if emotions and part.kind == "emotion" else ""
+
+    reader = WireReader()
+    async with aclosing(wire):
+        async for delta in wire:
+            if text := "".join(map(written, reader.feed(delta))):
+                yield text
+    if text := "".join(map(written, reader.close())):
+        yield text
+
+
+class Completion:
+    def __init__(self, model: str, now: float) -> None:
+        self._head = {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "created": int(now),
+            "model": model,
+        }
+
+    def whole(self, text: str) -> JSONResponse:
+        message = {"role": "assistant", "content": text}
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return JSONResponse({**self._head, "object": "chat.completion", "choices": [choice]})
+
+    async def chunks(self, pieces: AsyncGenerator[str, None]) -> AsyncGenerator[bytes, None]:
+        opening = {"role": "assistant"}
+        async with aclosing(pieces):
+            async for piece in pieces:
+                yield self._chunk(opening | {"content": piece})
+                opening = {}
+        yield self._chunk(opening, "stop") + b"data: [DONE]\n\n"
+
+    def _chunk(self, delta: dict[str, str], finish_reason: str | None = None) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return frame({**self._head, "object": "chat.completion.chunk", "choices": [choice]})

@@ -1,0 +1,56 @@
+"""Which of a client's chats a request belongs to. OpenAI's format does not say."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from bridge.db import Database
+from bridge.errors import InputError
+from bridge.web.openai.history import text_of
+
+CHAT_HEADERS = ("x-thread-id", "x-openwebui-chat-id")
+MAX_ID_CHARS = 200
+REMEMBERED_EXCHANGES = 2_000
+
+
+def _fingerprint(said: str, answered: str) -> int:
+    # Clients trim replies, and their history lacks the pages that they put before a message.
+    last_line = said.strip().rpartition("\n")[2].strip()
+    return hash((last_line, "".join(answered.split())))
+
+
+class Threads:
+    """A request with no known history goes to its user's open thread.
+
+    A client that sends one message at a time so stays in one thread. Once a chat quotes an
+    exchange back, that thread is its own, and the next new chat gets a fresh one.
+    """
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._by_exchange: dict[int, str] = {}
+
+    async def find(
+        self, headers: Mapping[str, str], user: str, messages: list[dict[str, Any]]
+    ) -> str:
+        if chat_id := next(filter(None, map(headers.get, CHAT_HEADERS)), None):
+            if len(chat_id) > MAX_ID_CHARS:
+                raise InputError(f"The chat's id is longer than {MAX_ID_CHARS} characters.")
+            return f"v1/chat/{chat_id}"
+        key = f"v1/user/{user}"
+        open_thread = f"{key}/{self._db.recall_state(key) or 0}"
+        thread = self._quoted_in(messages)
+        if thread == open_thread:
+            await self._db.keep_state(key, secrets.token_hex(6))
+        return thread or open_thread
+
+    def note_exchange(self, thread: str, said: str, answered: str) -> None:
+        self._by_exchange[_fingerprint(said, answered)] = thread
+        if len(self._by_exchange) > REMEMBERED_EXCHANGES:
+            del self._by_exchange[next(iter(self._by_exchange))]
+
+    def _quoted_in(self, messages: list[dict[str, Any]]) -> str | None:
+        recent = [each for each in messages[-12:] if each.get("role") in ("user", "assistant")]
+        texts = [*map(text_of, recent)]
+        newest_first = reversed([*map(_fingerprint, texts, texts[1:])])
+        return next(filter(None, map(self._by_exchange.get, newest_first)), None)
