@@ -30,7 +30,7 @@ class Voices:
         self._outages: dict[str, tuple[str, str]] = {}
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._installs: dict[str, tuple[float, asyncio.Task[BridgeError | None]]] = {}
-        self._announced: dict[str, Any] | None = None
+        self._told: list[dict[str, Any]] = []
         self._wake = asyncio.Event()
 
     @asynccontextmanager
@@ -44,7 +44,10 @@ class Voices:
         """The character as clients get it, with its voice resolved. It never raises."""
         if character.voice:
             await asyncio.wait([self._look_up(character.voice.engine)], timeout=PATIENCE_SECONDS)
-        return self._described(character)
+        described = self._described(character)
+        if described not in self._told:
+            self._told.append(described)
+        return described
 
     async def speak(self, text: str, character: Character) -> bytes:
         """A WAV file in the character's own voice, and never in another's."""
@@ -69,10 +72,13 @@ class Voices:
             except BridgeError as error:
                 reached = voice.engine in self._styles
                 described["voice"]["status"] = "missing" if reached else "unreachable"
-                problems.append({"error": str(error), "advice": error.advice})
+                # With no engine set up here, the window's own engine can still be given an id.
+                if described["voice"]["url"] or not voice.speaker.isdecimal():
+                    problems.append({"error": str(error), "advice": error.advice})
         if path := vrm_file(character, self._core.settings.home):
             if is_vrm(path):
-                described["vrm_url"] = f"/api/characters/{character.id}/vrm"
+                version = path.stat().st_mtime_ns
+                described["vrm_url"] = f"/api/characters/{character.id}/vrm?v={version}"
             else:
                 missing = phrases("voices.no_vrm", character=character.name)
                 problems.append({"error": missing, "advice": phrases("voices.set_vrm", path=path)})
@@ -133,9 +139,10 @@ class Voices:
             await clock.sleep_until(clock.time() + pause, self._wake)
 
     def _announce_change(self) -> None:
-        """Another character is announced by whoever made it active, so only its voice counts."""
-        before, self._announced = self._announced, self._described(self._core.characters.active)
-        if before and before["id"] == self._announced["id"] and before != self._announced:
+        """Announces the active character again if what some client was told is no longer true."""
+        current = self._described(self._core.characters.active)
+        if stale := [it for it in self._told if it["id"] == current["id"] and it != current]:
+            self._told = [it for it in self._told if it not in stale]
             self._core.outbox.announce_character()
 
     def _install_if_due(self, voice: Voice) -> None:

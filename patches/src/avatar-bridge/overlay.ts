@@ -1,0 +1,187 @@
+/* eslint-disable */
+// Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
+// Keeps the page connected to the bridge, and in step with it.
+
+import settingsStore from '@/features/stores/settings'
+
+import { NotInvited, admit, call, listen, readInvitation } from './connection'
+import { Presence } from './presence'
+import { untilQuiet } from './quiet'
+import { Reports } from './reports'
+import { HeldSettings, hasAudience } from './settings'
+import { Wardrobe, wearerOf } from './wardrobe'
+import type { Character } from './wardrobe'
+
+export type View = {
+  /** The first character is on, or has been waited for long enough. */
+  ready: boolean
+  trouble: 'offline' | 'uninvited' | null
+  silenced: boolean
+  audience: boolean
+  cast: Character[]
+  shown: Character | null
+  modelFailed: boolean
+}
+
+export const FIRST_VIEW: View = {
+  ready: false,
+  trouble: null,
+  silenced: false,
+  audience: false,
+  cast: [],
+  shown: null,
+  modelFailed: false,
+}
+
+const READY_MS = 3_000
+const FIRST_RETRY_MS = 250
+const LONGEST_RETRY_MS = 4_000
+
+export class Overlay {
+  private view = FIRST_VIEW
+  private settings: HeldSettings
+  private wardrobe: Wardrobe
+  private presence: Presence
+  private reports: Reports
+  /** Lasts while the page's wish to listen, or not to, stays the same. */
+  private round = new AbortController()
+  private listening = false
+  private dressing = Promise.resolve()
+
+  constructor(
+    private onView: (view: View) => void,
+    private life: AbortSignal
+  ) {
+    readInvitation()
+    // A new link, opened in this same window, changes only the fragment.
+    window.addEventListener('hashchange', () => location.reload(), { signal: life })
+    this.settings = new HeldSettings(life)
+    this.wardrobe = new Wardrobe(this.settings)
+    this.presence = new Presence(() => this.reconsider(), life)
+    this.reports = new Reports(
+      () => this.mayBeHeard(),
+      () => this.dressing
+    )
+    const unsubscribe = settingsStore.subscribe(({ selectedVrmPath }, before) => {
+      if (selectedVrmPath !== before.selectedVrmPath) this.followModel(selectedVrmPath)
+      this.reconsider()
+    })
+    const impatience = setTimeout(() => this.show({ ready: true }), READY_MS)
+    life.addEventListener('abort', () => {
+      unsubscribe()
+      clearTimeout(impatience)
+      this.round.abort()
+    })
+    this.reconsider()
+    void this.stayConnected()
+  }
+
+  /** The bridge answers with a `character` event, but not to a page that is not listening. */
+  async pick(id: string): Promise<void> {
+    try {
+      await call('POST', `/api/characters/${id}/activate`)
+      await this.catchUp()
+    } catch (error) {
+      this.fail(error)
+      this.round.abort()
+    }
+  }
+
+  private mayBeHeard(): boolean {
+    return !(this.life.aborted || hasAudience() || this.presence.away || this.presence.silenced)
+  }
+
+  private reconsider(): void {
+    this.show({ silenced: this.presence.silenced, audience: hasAudience() })
+    if (this.listening !== this.mayBeHeard()) this.round.abort()
+  }
+
+  /** The bridge keeps its reports while nobody listens, so the page hangs up when away. */
+  private async stayConnected(): Promise<void> {
+    let pause = FIRST_RETRY_MS
+    while (!this.life.aborted) {
+      const { signal } = (this.round = new AbortController())
+      this.listening = this.mayBeHeard()
+      try {
+        await admit()
+        this.settings.enforce()
+        if (this.listening && !signal.aborted) {
+          await listen((name, data) => {
+            pause = FIRST_RETRY_MS
+            this.hear(name, data)
+          }, signal)
+        } else {
+          await this.catchUp()
+          await until(signal)
+        }
+      } catch (error) {
+        if (!signal.aborted) this.fail(error)
+      }
+      await until(signal, pause)
+      pause = Math.min(pause * 2, LONGEST_RETRY_MS)
+    }
+  }
+
+  private hear(name: string, data: any): void {
+    if (name === 'report') return this.reports.add(data)
+    this.catchUp().then(
+      () => this.reports.resume(),
+      (error) => this.fail(error)
+    )
+  }
+
+  /** Changes are made in turn, each from a fresh list, so the last one is always the truth. */
+  private catchUp(): Promise<void> {
+    const change = this.dressing.then(() => this.dressAsActive())
+    this.dressing = change.catch(() => undefined) // The caller gets the failure.
+    return change
+  }
+
+  private async dressAsActive(): Promise<void> {
+    const cast: Character[] = await (await call('GET', '/api/characters')).json()
+    const active = cast.find((character) => character.active)!
+    this.show({ cast, trouble: null })
+    let modelFailed = false
+    const model = await this.wardrobe.fetchModel(active).catch((error) => {
+      console.warn('avatar-bridge: a model was not fetched', error)
+      modelFailed = true
+      return null
+    })
+    const { shown } = this.view
+    if (this.life.aborted) return
+    // The one who leaves says goodbye in her own voice.
+    if (shown && shown.id !== active.id) await untilQuiet({ orNextReply: true })
+    this.wardrobe.dress(active, model)
+    this.show({ shown: active, modelFailed, ready: true })
+  }
+
+  private followModel(path: string): void {
+    const picked = !this.wardrobe.changing && wearerOf(path, this.view.cast)
+    if (picked && picked.id !== this.view.shown?.id) void this.pick(picked.id)
+  }
+
+  private fail(error: unknown): void {
+    console.warn('avatar-bridge:', error)
+    this.show({ trouble: error instanceof NotInvited ? 'uninvited' : 'offline', ready: true })
+  }
+
+  private show(change: Partial<View>): void {
+    const keys = Object.keys(change) as (keyof View)[]
+    if (this.life.aborted || keys.every((key) => this.view[key] === change[key])) return
+    this.view = { ...this.view, ...change }
+    this.onView(this.view)
+  }
+}
+
+/** Until the signal, or for `ms` if that is sooner. */
+function until(signal: AbortSignal, ms?: number): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = ms === undefined ? undefined : setTimeout(resolve, ms)
+    const end = () => {
+      clearTimeout(timer)
+      resolve()
+    }
+    if (signal.aborted) end()
+    else signal.addEventListener('abort', end)
+  })
+}

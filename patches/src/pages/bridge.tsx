@@ -1,0 +1,28 @@
+/* eslint-disable */
+// Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
+// AITuberKit's own home page, pointed at the bridge.
+
+import { useEffect, useState } from 'react'
+
+import { FIRST_VIEW, Overlay } from '../avatar-bridge/overlay'
+import { Panel } from '../avatar-bridge/panel'
+import Home from '@/pages/index'
+
+export default function BridgePage() {
+  const [overlay, setOverlay] = useState<Overlay>()
+  const [view, setView] = useState(FIRST_VIEW)
+
+  useEffect(() => {
+    const life = new AbortController()
+    setOverlay(new Overlay(setView, life.signal))
+    return () => life.abort()
+  }, [])
+
+  // Home reads the settings as it mounts, so it waits until the overlay has written them.
+  return overlay && view.ready ? (
+    <>
+      <Home />
+      <Panel view={view} pick={(id) => overlay.pick(id)} />
+    </>
+  ) : null
+}
