@@ -1,3 +1,139 @@
+"""Hosts, their sudo rules, and the history of plans."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+if TYPE_CHECKING:
+    from bridge.clock import Clock
+    from bridge.ops.plans import Plans
+
 app = typer.Typer()
+host = typer.Typer(help="Add, list and check servers.", no_args_is_help=True)
+app.add_typer(host, name="host")
+
+
+@host.command()
+def add(
+    name: Annotated[str, typer.Argument(help="What you will call it.")],
+    ssh: Annotated[str, typer.Argument(help="user@host:port, or a name from your SSH config.")],
+    description: Annotated[str, typer.Option(help="What it is for.")] = "",
+    alias: Annotated[list[str] | None, typer.Option(help="Another name. Repeatable.")] = None,
+    identity_file: Annotated[Path | None, typer.Option(help="The private key to use.")] = None,
+    known_hosts: Annotated[Path | None, typer.Option(help="Where its host key is kept.")] = None,
+    fingerprint: Annotated[str, typer.Option(help="Trust this SHA256:… without asking.")] = "",
+) -> None:
+    """Add a server, and check that it can be used."""
+    import asyncio
+
+    from bridge.ops.enrol import add_host
+    from bridge.settings.home import load_settings
+
+    def trusts(offered: str) -> bool:
+        print(f"The host key of {ssh} is {offered}")
+        if fingerprint:
+            return offered == fingerprint.strip()
+        print("To see the real one, run on the host: ssh-keyscan localhost | ssh-keygen -lf -")
+        return typer.confirm("Is it the same?")
+
+    given = {
+        "description": description,
+        "aliases": alias,
+        "identity_file": identity_file and str(identity_file.expanduser().absolute()),
+        "known_hosts": known_hosts and str(known_hosts.expanduser().absolute()),
+    }
+    keys = {"ssh": ssh} | {key: value for key, value in given.items() if value}
+    name = asyncio.run(add_host(load_settings(), name, keys, trusts))
+    print(f"Saved {name}. A running bridge can use it at once.")
+    _show_findings(name)
+
+
+@host.command("list")
+def list_hosts() -> None:
+    """List the servers."""
+    from bridge.settings.home import load_settings
+
+    for name, each in load_settings().hosts.items():
+        print(f"{name:<16} {each.ssh or '(this machine)':<32} {each.description}".rstrip())
+
+
+@host.command()
+def check(name: str) -> None:
+    """Check a server's connection, journal access and sudo rules."""
+    if not _show_findings(name):
+        raise typer.Exit(1)
+
+
+@app.command()
+def sudoers(name: Annotated[str, typer.Argument(help="The host.")]) -> None:
+    """Print the sudoers lines that a server's actions need."""
+    import asyncio
+
+    from bridge.ops.checkup import checkup, find_host
+    from bridge.settings.home import load_settings
+
+    async def lines() -> list[str]:
+        settings = load_settings()
+        async with checkup(settings, find_host(settings, name)) as server:
+            return await server.sudoers()
+
+    print("\n".join(asyncio.run(lines()) or ["# Nothing on this host goes through sudo."]))
+
+
+@app.command()
+def plans(
+    plan: Annotated[str, typer.Argument(help="One plan's id, for its output and trail.")] = "",
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many to list.")] = 20,
+) -> None:
+    """List plans and their history."""
+    from contextlib import closing
+
+    from bridge.clock import Clock
+    from bridge.db import FILE_NAME, Database
+    from bridge.errors import NotFoundError
+    from bridge.ops.plans import Plans
+    from bridge.settings.home import load_settings
+    from bridge.settings.servers import fold
+
+    settings = load_settings()
+    clock = Clock(settings.timezone)
+    with closing(Database(settings.home / FILE_NAME)) as db:
+        store = Plans(db, clock)
+        if not plan:
+            _list_plans(store, clock, limit)
+            return
+        if not (found := store.get(fold(plan))):
+            raise NotFoundError(f"There is no plan {plan}.")
+        status = "" if found.exit_status is None else f" (exit status {found.exit_status})"
+        print(f"{found.id}  {found.host} / {found.action}: {found.state}{status}")
+        print(f"Command: {found.command}\nReason:  {found.reason}\n")
+        for step in store.trail(found.id):
+            print(
+                f"{clock.local(step.at):%Y-%m-%d %H:%M:%S}  {step.event:<17}{step.detail}".rstrip()
+            )
+        if found.output:
+            print(f"\n{found.output}")
+
+
+def _list_plans(store: "Plans", clock: "Clock", limit: int) -> None:
+    history = store.history(limit)
+    for plan in reversed(history):
+        when = f"{clock.local(plan.created_at):%Y-%m-%d %H:%M}"
+        print(f"{plan.id}  {when}  {plan.state:<9}{plan.host} / {plan.action}: {plan.command}")
+    if not history:
+        print("There are no plans yet.")
+
+
+def _show_findings(name: str) -> bool:
+    import asyncio
+
+    from bridge.ops.checkup import check_host
+    from bridge.settings.home import load_settings
+
+    findings = asyncio.run(check_host(load_settings(), name))
+    for finding in findings:
+        print(f"{'ok ' if finding.ok else 'FIX'} {finding.subject}: {finding.detail}")
+        for line in finding.fix.splitlines():
+            print(f"    {line}")
+    return all(finding.ok for finding in findings)

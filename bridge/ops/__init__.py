@@ -46,7 +46,7 @@ class Ops:
         try:
             yield
         finally:
-            await self._shells.close()
+            await self._shells.aclose()
 
     async def probe(
         self, host: str, name: str, args: Mapping[str, object] | None = None

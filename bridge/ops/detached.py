@@ -1,14 +1,17 @@
 """Starts a plan's command so that it outlives the connection, and asks how it is doing."""
 
+import asyncio
 import math
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from bridge.ops.plans import Plan
 from bridge.ops.shell import CutOffError, Outcome, sh
 from bridge.ops.shells import Shells
 
 ANSWER_SECONDS = 20
+STARTING_SECONDS = 1
 _PROGRESS = re.compile(r"^(ended|running|busy|lost)(?: (\d+))?\n(.*)", re.MULTILINE | re.DOTALL)
 
 
@@ -34,7 +37,11 @@ class Detached:
 
     async def collect(self, plan: Plan) -> Progress:
         argv = sh("detached", "collect", plan.host, plan.id)
-        return _progress(await self._shells.run(plan.host, plan.address, argv, ANSWER_SECONDS))
+        ask = partial(self._shells.run, plan.host, plan.address, argv, ANSWER_SECONDS)
+        if (progress := _progress(await ask())).state != "lost":
+            return progress
+        await asyncio.sleep(STARTING_SECONDS)  # It may have been sent only a moment ago.
+        return _progress(await ask())
 
     async def boot_id(self, plan: Plan) -> str:
         """Empty where the system has none."""

@@ -1,13 +1,14 @@
 """The configured hosts. They follow `config.toml`, so a change there needs no restart."""
 
 import logging
+import re
 from dataclasses import dataclass
 
 from bridge.errors import ConfigError, NotFoundError
 from bridge.prompts import Phrases
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
-from bridge.settings.servers import HostSettings, OwnCommand, fold
+from bridge.settings.servers import EVERY_HOST, HostSettings, OwnCommand, fold
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,12 @@ class Hosts:
             return host
         known = ", ".join(host.name for host in self._hosts)
         raise NotFoundError(self._say("ops.host.unknown", name=name[:64], known=known))
+
+    def select(self, names: str) -> list[Host]:
+        """`all`, or one or more names with commas between them."""
+        if fold(names) in (EVERY_HOST, "*"):
+            return self.all()
+        return list({host.name: host for host in map(self.find, re.split("[,、]", names))}.values())
 
     def require_current(self) -> None:
         """Raises while the file cannot be read. Until it can, the last good hosts stay in use."""

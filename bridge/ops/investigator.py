@@ -13,7 +13,7 @@ from bridge.core import Core
 from bridge.errors import BridgeError, InputError, UnavailableError
 from bridge.ops.actions import actions_of
 from bridge.ops.briefing import first_message, system_prompt
-from bridge.ops.cards import plan_card, quoted
+from bridge.ops.cards import plain_reason, plan_card, quoted
 from bridge.ops.hosts import Hosts
 from bridge.ops.plans import Plan, Plans
 from bridge.ops.prober import Prober
@@ -160,6 +160,7 @@ class Investigator:
     async def _end(
         self, case: Investigation, state: str, text: str, findings: str, plans: Sequence[Plan]
     ) -> None:
+        asked = plain_reason(case.request)
         steps = json.dumps([asdict(step) for step in case.steps if step.state != "running"])
 
         def store(connection: sqlite3.Connection) -> bool:
@@ -169,7 +170,7 @@ class Investigator:
                 (state, findings, steps, self._core.clock.time(), case.id),
             )
             for plan in plans:
-                self._plans.add(connection, plan, f"investigation {case.id}: {case.request[:200]}")
+                self._plans.add(connection, plan, f"investigation {case.id}: {asked}")
             return True
 
         report = Report("investigation", text, requested=case.requested)

@@ -4,7 +4,7 @@ import re
 
 MASK = "[masked]"
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]{0,32}[ -/]?[@-~]")
+_ESCAPES = re.compile(r"\x1b\[[0-?]{0,32}[ -/]?[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _SECRET_WORD = (
     r"(?:pass(?:word|wd|phrase)|[_.-](?:pass|pwd?|psk)|\b(?:pass|psk)|secret|token|credentials?"
     r"|(?:api|access|private|secret|auth|encryption|master|preshared)[_-]?key|_key|パスワード)"

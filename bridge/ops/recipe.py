@@ -97,8 +97,11 @@ class Recipe:
         return checked
 
     def build(self, given: Mapping[str, object]) -> list[str]:
-        values = self.check(given)
-        return [PLACEHOLDER.sub(lambda it: values.get(it[1], it[0]), word) for word in self.argv]
+        return fill(self.argv, self.check(given))
+
+
+def fill(argv: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    return [PLACEHOLDER.sub(lambda it: values.get(it[1], it[0]), word) for word in argv]
 
 
 def pick(recipes: Mapping[str, Recipe], name: str, host: str) -> Recipe:

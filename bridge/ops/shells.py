@@ -22,7 +22,7 @@ class Shells:
             self._shells.setdefault((host, address), await self._make(host, address))
         return await self._shells[host, address].run(argv, seconds)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await asyncio.gather(*(shell.close() for shell in self._shells.values()))
 
     async def _make(self, host: str, address: Address) -> Shell:

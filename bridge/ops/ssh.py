@@ -17,15 +17,27 @@ from bridge.settings.servers import SSH_TARGET
 
 CONNECT_SECONDS = 15
 KEEPALIVE_SECONDS = 15
+RETRY_SECONDS = 0.1
 
 asyncssh.set_log_level(logging.WARNING)  # It logs five lines for each command.
 
 
 class UnknownKeyError(UnreachableError):
-    def __init__(self, message: str, advice: str, entry: str, key: asyncssh.SSHKey) -> None:
+    def __init__(
+        self, message: str, advice: str, file: Path, entry: str, key: asyncssh.SSHKey
+    ) -> None:
         super().__init__(message, advice)
         self.fingerprint = key.get_fingerprint()
-        self.known_hosts_line = f"{entry} {key.export_public_key().decode().strip()}"
+        self._file = file
+        self._line = f"{entry} {key.export_public_key().decode().strip()}\n"
+
+    def trust(self) -> None:
+        """Adds the key to the owner's known hosts, as `ssh` does."""
+        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self._file.open("a+b") as file:
+            file.seek(0)
+            unfinished = file.read()[-1:] not in (b"", b"\n")
+            file.write(b"\n" * unfinished + self._line.encode())
 
 
 class _Witness(asyncssh.SSHClient):
@@ -85,16 +97,15 @@ class SshShell:
             await self._connection.wait_closed()
 
     async def _open(self) -> asyncssh.SSHClientProcess[bytes]:
-        options: dict[str, Any] = {"encoding": None, "stderr": asyncssh.STDOUT}
-        if (kept := self._connection) and not kept.is_closed():
+        while True:
+            async with self._connecting:
+                if not (connection := self._connection) or connection.is_closed():
+                    connection = self._connection = await self._connect()
             try:
-                return await kept.create_process("sh", **options)
-            except (OSError, asyncssh.Error):
-                kept.close()  # The host has rebooted, say. Nothing was sent, so try afresh.
-        async with self._connecting:
-            if not self._connection or self._connection is kept:
-                self._connection = await self._connect()
-        return await self._connection.create_process("sh", **options)
+                return await connection.create_process("sh", encoding=None, stderr=asyncssh.STDOUT)
+            except asyncssh.ChannelOpenError:
+                # The connection was stale, or has all the sessions it may. Nothing was sent.
+                await asyncio.sleep(RETRY_SECONDS)
 
     async def _connect(self) -> asyncssh.SSHClientConnection:
         options, files = await asyncio.to_thread(self._read_ssh_config)
@@ -108,7 +119,7 @@ class SshShell:
                 raise
             raise self._refusal(files, *witness.refused) from error
 
-    def _read_ssh_config(self) -> tuple[dict[str, Any], dict[Path, asyncssh.SSHKnownHosts]]:
+    def _read_ssh_config(self) -> tuple[dict[str, Any], dict[Path, str]]:
         target = SSH_TARGET.fullmatch(self._address.ssh)
         assert target, "the settings allow nothing else"
         options: dict[str, Any] = {
@@ -119,25 +130,26 @@ class SshShell:
         named: list[str] = [self._address.known_hosts]
         if not self._address.known_hosts:
             config: Any = asyncssh.SSHClientConnectionOptions(**options, client_keys=None).config
+            own = [name for name in config.get("UserKnownHostsFile", ()) if name != "/dev/null"]
             named = [
-                *(config.get("UserKnownHostsFile") or ["~/.ssh/known_hosts"]),
+                *(own or ["~/.ssh/known_hosts"]),
                 *(config.get("GlobalKnownHostsFile") or ["/etc/ssh/ssh_known_hosts"]),
             ]
-        paths = [path for name in named if (path := Path(name).expanduser()).is_file()]
+        files = {path: _entries(path) for path in (Path(name).expanduser() for name in named)}
         options |= {
             # Always given, since an SSH config could otherwise turn the check off.
-            "known_hosts": asyncssh.read_known_hosts([str(path) for path in paths]),
+            "known_hosts": asyncssh.import_known_hosts("\n".join(files.values())),
             "client_keys": [self._address.identity_file] if self._address.identity_file else (),
             "ignore_encrypted": True,
             "agent_forwarding": False,
             "request_pty": False,
             "keepalive_interval": KEEPALIVE_SECONDS,
         }
-        return options, {path: asyncssh.read_known_hosts(str(path)) for path in paths}
+        return options, files
 
     def _refusal(
         self,
-        files: dict[Path, asyncssh.SSHKnownHosts],
+        files: dict[Path, str],
         host: str,
         addr: str,
         port: int,
@@ -145,13 +157,21 @@ class SshShell:
     ) -> UnreachableError:
         entry = host if port == 22 else f"[{host}]:{port}"
         add = shlex.join(["avatar-bridge", "host", "add", self._name, self._address.ssh])
-        for path, known in files.items():
-            if known.match(host, addr, None if port == 22 else port)[0]:
+        for path, entries in files.items():
+            if asyncssh.import_known_hosts(entries).match(host, addr, None if port == 22 else port)[
+                0
+            ]:
                 forget = shlex.join(["ssh-keygen", "-R", entry, "-f", str(path)])
                 advice = self._phrase("mend_changed", key=key.get_fingerprint())
                 return UnreachableError(self._phrase("changed_key"), f"{advice}\n{forget}\n{add}")
         advice = f"{self._phrase('mend_unknown')}\n{add}"
-        return UnknownKeyError(self._phrase("unknown_key"), advice, entry, key)
+        return UnknownKeyError(self._phrase("unknown_key"), advice, next(iter(files)), entry, key)
 
     def _phrase(self, key: str, /, **fields: str) -> str:
         return self._say(f"ops.ssh.{key}", host=self._name, ssh=self._address.ssh, **fields)
+
+
+def _entries(known_hosts: Path) -> str:
+    if not known_hosts.is_file():
+        return ""
+    return known_hosts.read_text(encoding="utf-8-sig", errors="replace")

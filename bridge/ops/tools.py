@@ -1,7 +1,6 @@
 """The investigator's two tools. One looks, and the other only writes a proposal down."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -18,7 +17,6 @@ from bridge.ops.prober import Prober, Reading
 from bridge.ops.recipe import pick
 from bridge.prompts import Phrases
 from bridge.settings.home import describe_invalid
-from bridge.settings.servers import EVERY_HOST, fold
 from bridge.workers.job import Tool
 
 MAX_PROPOSALS = 20
@@ -94,11 +92,7 @@ class Toolbox:
 
     async def _probe(self, arguments: dict[str, Any]) -> str:
         call = self._accept(_ProbeCall, arguments)
-        if fold(call.host) in (EVERY_HOST, "*"):
-            hosts = self._hosts.all()
-        else:
-            named = map(self._hosts.find, re.split("[,、]", call.host))
-            hosts = list({host.name: host for host in named}.values())
+        hosts = self._hosts.select(call.host)
         if len(hosts) == 1:
             return await self._look(hosts[0], call)
         results = await asyncio.gather(*(self._look_or_refuse(host, call) for host in hosts))

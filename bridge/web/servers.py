@@ -1,7 +1,66 @@
-from starlette.routing import BaseRoute
+"""Probes, investigations and plans, to read. Nothing here can approve (trust rule 5)."""
 
+import asyncio
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from bridge.errors import NotFoundError
+from bridge.ops.plans import Plan
+from bridge.web.http import read_json
 from bridge.web.services import Services
+
+MAX_LISTED = 100
+_LISTED = ("id", "host", "action", "command", "reason", "state", "created_at", "expires_at")
+
+
+class ProbeBody(BaseModel):
+    host: str
+    name: str
+    args: dict[str, Any] = {}
+
+
+def _summary(plan: Plan) -> dict[str, Any]:
+    return {key: getattr(plan, key) for key in _LISTED}
 
 
 def routes(services: Services) -> list[BaseRoute]:
-    return []
+    ops = services.ops
+
+    async def probe(request: Request) -> Response:
+        body = await read_json(request, ProbeBody)
+        names = [host.name for host in ops.hosts.select(body.host)]
+        for name in names:
+            ops.check_probe(name, body.name, body.args)
+        readings = await asyncio.gather(*(ops.probe(name, body.name, body.args) for name in names))
+        return JSONResponse([asdict(reading) for reading in readings])
+
+    async def investigations(request: Request) -> Response:
+        return JSONResponse(
+            [
+                {key: getattr(case, key) for key in ("id", "request", "state", "started_at")}
+                | {"report": case.report, "steps": [asdict(step) for step in case.steps]}
+                for case in ops.recent_investigations(MAX_LISTED)
+            ]
+        )
+
+    async def plans(request: Request) -> Response:
+        return JSONResponse([_summary(plan) for plan in ops.plans.history(MAX_LISTED)])
+
+    async def one_plan(request: Request) -> Response:
+        if not (plan := ops.plans.get(request.path_params["id"])):
+            raise NotFoundError("There is no such plan.")
+        trail = [asdict(event) for event in ops.plans.trail(plan.id)]
+        result = {"exit_status": plan.exit_status, "output": plan.output, "trail": trail}
+        return JSONResponse(_summary(plan) | result)
+
+    return [
+        Route("/api/probe", probe, methods=["POST"]),
+        Route("/api/investigations", investigations),
+        Route("/api/plans", plans),
+        Route("/api/plans/{id}", one_plan),
+    ]

@@ -1,0 +1,41 @@
+"""Adding a host: its key is confirmed and its login tried before the config is changed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tomlkit
+from pydantic import ValidationError
+
+from bridge.errors import InputError
+from bridge.ops.checkup import checkup
+from bridge.ops.hosts import Host
+from bridge.ops.ssh import UnknownKeyError
+from bridge.settings import Settings
+from bridge.settings.home import describe_invalid, editing_config
+from bridge.settings.servers import ServerKeys, fold
+
+
+async def add_host(
+    settings: Settings, name: str, keys: dict[str, Any], trusts: Callable[[str], bool]
+) -> str:
+    """Gives the name as stored. `trusts` is asked about a fingerprint that is not yet known."""
+    name = next((known for known in settings.hosts if fold(known) == fold(name)), name)
+    hosts = {known: host.model_dump() for known, host in settings.hosts.items()}
+    hosts[name] = hosts.get(name, {}) | keys
+    try:
+        host = Host(name, ServerKeys.model_validate({"hosts": hosts}).hosts[name], {}, {})
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from error
+    async with checkup(settings, host) as trial:
+        try:
+            _, root = await trial.login()
+        except UnknownKeyError as unknown:
+            if not trusts(unknown.fingerprint):
+                raise InputError("The host key was not confirmed, so nothing was added.") from None
+            unknown.trust()
+            _, root = await trial.login()
+    with editing_config(settings.home) as config:
+        tables = config.setdefault("hosts", tomlkit.table(is_super_table=True))
+        tables[name] = tables.get(name, {})
+        tables[name].update(keys | {"ssh": host.settings.ssh} | ({"sudo": False} if root else {}))
+    return name
