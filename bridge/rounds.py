@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 
 from bridge.clock import Clock
@@ -17,6 +18,12 @@ class Rounds:
         self._clock = clock
         self._work = work
         self._woken = asyncio.Event()
+        self._due = -math.inf
+
+    @property
+    def idle(self) -> bool:
+        """No round is running or due."""
+        return not self._woken.is_set() and self._due > self._clock.time()
 
     def wake(self) -> None:
         self._woken.set()
@@ -24,9 +31,10 @@ class Rounds:
     async def run_for_ever(self) -> None:
         while True:
             self._woken.clear()
+            self._due = -math.inf
             try:
-                due = await self._work()
+                self._due = await self._work()
             except Exception:
                 log.exception("%s failed, and will be tried again", self._work)
-                due = self._clock.time() + RETRY_SECONDS
-            await self._clock.sleep_until(due, self._woken)
+                self._due = self._clock.time() + RETRY_SECONDS
+            await self._clock.sleep_until(self._due, self._woken)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bridge.core import Core
-from bridge.errors import InputError, NotFoundError, TooLargeError
+from bridge.errors import InputError, NotFoundError, TooLargeError, UnavailableError
 from bridge.outbox import Report
 from bridge.reminders.repeats import describe_repeat, next_time
 from bridge.rounds import Rounds
@@ -40,7 +40,8 @@ class Reminders:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._core.background.spawn(self._rounds.run_for_ever())
+        if self._core.settings.proactive.reminders:
+            self._core.background.spawn(self._rounds.run_for_ever())
         yield
 
     def pending(self, *, most: int = MAX_PENDING, before: float = math.inf) -> list[Reminder]:
@@ -66,6 +67,8 @@ class Reminders:
     def check(self, text: str, start: datetime, repeat: str = "") -> float:
         """The time at which it would first fire. A refusal can be spoken."""
         now = self._core.clock.now()
+        if not self._core.settings.proactive.reminders:
+            raise UnavailableError(self._say("reminders.refused.off"), "proactive.reminders = true")
         if not text.strip():
             raise InputError(self._say("reminders.refused.no_text"))
         if len(text) > MAX_TEXT_CHARS:

@@ -87,7 +87,8 @@ def next_time(rule: str, start: datetime, after: float) -> float:
     face = datetime.fromtimestamp(after, zone).replace(tzinfo=UTC) - timedelta(hours=1)
     while True:
         face = min(trigger.get_next_fire_time(None, face) for trigger in triggers)
-        if (due := face.replace(tzinfo=zone, fold=0).timestamp()) > after:
+        due: float = face.replace(tzinfo=zone, fold=0).timestamp()
+        if due > after:
             return due
         face += timedelta(seconds=1)
 

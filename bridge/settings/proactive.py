@@ -1,14 +1,117 @@
-"""When the avatar speaks first."""
+"""When the avatar speaks first, what she watches, and how she reaches an owner who is away."""
+
+import re
+import unicodedata
+from datetime import datetime, time, timedelta
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, HttpUrl, SecretStr, model_validator
 
 from bridge.settings.section import Section
 
+_TIME = r"(\d\d?)(?::([0-5]\d))?"
+_HOURS = re.compile(rf"{_TIME} *[-~〜–−ー] *{_TIME}")
+
+
+def _tidy_hours(text: str) -> str:
+    if not (text := unicodedata.normalize("NFKC", text).strip()):
+        return ""
+    match = _HOURS.fullmatch(text)
+    if not match or max(int(match[1]), int(match[3])) > 24:
+        raise ValueError('must be two times of day such as "23:00-07:00", or "" for none')
+    start, end = (f"{int(match[at]) % 24:02}:{match[at + 1] or '00'}" for at in (1, 3))
+    if start == end:
+        raise ValueError("must end at a different time from the one at which it starts")
+    return f"{start}-{end}"
+
+
+Hours = Annotated[str, AfterValidator(_tidy_hours)]
+
+
+def end_of(hours: Hours, now: datetime) -> float:
+    """When these hours next end, or 0 if `now` is outside them."""
+    if not hours:
+        return 0
+    start, end = (
+        datetime.combine(now, time.fromisoformat(edge), now.tzinfo) for edge in hours.split("-")
+    )
+    day = timedelta(days=1)
+    if now >= end:
+        start, end = start + day * (start < end), end + day
+    elif start > end:
+        start -= day
+    return end.replace(fold=now.fold).timestamp() if start <= now else 0
+
 
 class ProactiveSettings(Section):
-    quiet_hours: str = "23:00-07:00"
+    quiet_hours: Hours = "23:00-07:00"
+    """When only what the owner asked for is spoken; `""` for never."""
+    reminders: bool = True
+    """Whether reminders can be set, and fire."""
     greeting: bool = True
+    """Whether to greet the owner once each morning."""
+    morning: Hours = "05:00-11:00"
+    """The hours in which an open window gets the greeting."""
     nudges: bool = True
+    """Whether to make a remark after a long silence."""
+    nudge_minutes: float = Field(default=90, ge=1, le=10_080)
+    """The silence before the first nudge, which doubles with each one left unanswered."""
     monitors: bool = True
+    """Whether to watch the hosts and run `[checks]`."""
+    unwatched: list[str] = Field(default=[])
+    """What never raises an alert: a host such as `laptop`, or a part of one such as `mars:/mnt/old`."""
+    poll_seconds: float = Field(default=180, ge=1, le=86_400)
+    """How often each check runs while all is well."""
+    disk_percent: float = Field(default=90, gt=0, le=100)
+    """How full a file system may be before it raises an alert."""
+    investigations_per_day: int = Field(default=3, ge=0)
+    """The most investigations that alerts may start in a day; 0 for none."""
+    webhooks: bool = True
+    """Whether alerts sent to `/api/alerts` are reported."""
+
+
+class CheckSettings(Section):
+    probe: str = ""
+    """The probe to run, built in or from `[probes]`."""
+    args: dict[str, str | int] = Field(default={})
+    """The probe's arguments."""
+    hosts: list[str] = Field(default=[])
+    """Where to run the probe; by default on every host that has it."""
+    above: float | None = Field(default=None, allow_inf_nan=False)
+    """A reading above this is a problem."""
+    below: float | None = Field(default=None, allow_inf_nan=False)
+    """A reading below this is a problem."""
+    url: HttpUrl | None = None
+    """Instead of a probe, an address that this machine must be able to GET."""
+    status: int | None = Field(default=None, ge=100, le=599)
+    """The status that `url` must give; by default any below 400."""
+    contains: str = ""
+    """Text that the page or the probe's output must have."""
+    every_seconds: float | None = Field(default=None, ge=1, le=604_800)
+    """How often it runs; by default `proactive.poll_seconds`."""
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if bool(self.probe) == bool(self.url):
+            raise ValueError("needs either `probe` or `url`")
+        others = {"args", "hosts", "above", "below"} if self.url else {"status"}
+        if misplaced := sorted(others & self.model_fields_set):
+            kind = "url" if self.url else "probe"
+            raise ValueError(f"`{misplaced[0]}` does not go with `{kind}`")
+        if self.above is not None and self.below is not None and self.below >= self.above:
+            raise ValueError("`below` must be less than `above`, or every reading is a problem")
+        return self
+
+
+class NotifySettings(Section):
+    urls: list[SecretStr] = Field(default=[])
+    """Apprise addresses that get a report which no window has taken."""
+    after_seconds: float = Field(default=180, ge=0, le=86_400)
+    """How long a report waits for a window first."""
 
 
 class ProactiveKeys(Section):
     proactive: ProactiveSettings = ProactiveSettings()
+    checks: dict[str, CheckSettings] = Field(default={})
+    """The owner's own checks, by the name that an alert calls them."""
+    notify: NotifySettings = NotifySettings()

@@ -1,0 +1,139 @@
+"""The morning greeting: code gathers the day's news, and a model, if there is one, words it."""
+
+import asyncio
+import logging
+import sqlite3
+from datetime import datetime, time, timedelta
+
+from bridge.core import Core
+from bridge.errors import BridgeError
+from bridge.memory import Memory
+from bridge.ops import Ops
+from bridge.outbox import Report
+from bridge.proactive.manners import GREETING, free_to_chat
+from bridge.proactive.problems import Problem, Problems
+from bridge.reminders import Reminder, Reminders
+from bridge.settings.proactive import end_of
+from bridge.speech import card, defang, speakable, spoken
+from bridge.talk import Talk
+from bridge.talk.skills.search import SearchSkill
+
+log = logging.getLogger(__name__)
+
+NIGHT_SECONDS = 12 * 3600
+PATIENCE_SECONDS = 40
+STALE_SECONDS = 600
+MAX_REMINDERS = 10
+MAX_QUOTED_CHARS = 160
+
+_STATE = "greeted_on"
+
+
+def _opening(text: str) -> str:
+    """Its first sentence, to be read out as it is."""
+    first, stop, _ = " ".join(spoken(speakable(text)).split()).partition("。")
+    return (first.partition(". ")[0] + stop)[:MAX_QUOTED_CHARS]
+
+
+class Greeting:
+    def __init__(
+        self,
+        core: Core,
+        talk: Talk,
+        search: SearchSkill,
+        memory: Memory,
+        ops: Ops,
+        reminders: Reminders,
+        problems: Problems,
+    ) -> None:
+        self._core = core
+        self._say = core.phrases
+        self._talk = talk
+        self._search = search
+        self._memory = memory
+        self._ops = ops
+        self._reminders = reminders
+        self._problems = problems
+
+    def is_due(self) -> bool:
+        now, settings = self._core.clock.now(), self._core.settings.proactive
+        greeted = self._core.db.recall_state(_STATE) == now.date().isoformat()
+        return settings.greeting and not greeted and bool(end_of(settings.morning, now))
+
+    async def give(self) -> None:
+        core, today = self._core, self._core.clock.now().date()
+        weather = await self._weather()
+        midnight = datetime.combine(today + timedelta(days=1), time(), core.clock.zone)
+        reminders = self._reminders.pending(most=MAX_REMINDERS, before=midnight.timestamp())
+        overnight = self._problems.told_since(core.clock.time() - NIGHT_SECONDS)
+        problems = list(dict.fromkeys([*overnight, *self._problems.open()]))
+        plans = len(self._ops.pending_plans())
+        entry = self._memory.facts.diary_of(today - timedelta(days=1))
+        diary = entry.text if entry else ""
+
+        news = [*map(self._reminders.line, reminders), *self._problems.lines(problems)]
+        news += [self._say("proactive.greeting.plans_line", count=plans)] if plans else []
+        said = await self._in_character(news, diary, weather)
+        said = said or self._by_code(reminders, problems, plans, diary, weather)
+        shown = card(self._say("proactive.greeting.title"), *news) if news else ""
+        if not (self.is_due() and free_to_chat(core)):
+            return
+
+        def once_today(connection: sqlite3.Connection) -> bool:
+            connection.execute("REPLACE INTO state VALUES (?, ?)", (_STATE, today.isoformat()))
+            return True
+
+        stale = core.clock.time() + STALE_SECONDS
+        report = Report(GREETING, said + shown, outside=bool(problems or weather), expires_at=stale)
+        await core.outbox.post(report, together_with=once_today)
+
+    async def _weather(self) -> str:
+        if not (location := self._core.settings.location):
+            return ""
+        query = self._say("proactive.greeting.weather_query", location=location)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return (await self._search.search(query, background=True)).text
+        except (BridgeError, TimeoutError) as error:
+            log.warning("The greeting goes without the weather: %r", error)
+            return ""
+
+    async def _in_character(self, news: list[str], diary: str, weather: str) -> str:
+        nothing = self._say("proactive.greeting.nothing")
+        instruction = self._say(
+            "proactive.greeting.instruction",
+            now=self._say.moment(self._core.clock.now()),
+            news="\n".join(news) or nothing,
+            diary=defang(diary) or nothing,
+            weather=defang(weather[:2_000]) or nothing,
+        )
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                said = await self._talk.remark(instruction)
+        except (BridgeError, TimeoutError) as error:
+            log.warning("The greeting is written without a model: %r", error)
+            return ""
+        return said if spoken(said) else ""
+
+    def _by_code(
+        self,
+        reminders: list[Reminder],
+        problems: list[Problem],
+        plans: int,
+        diary: str,
+        weather: str,
+    ) -> str:
+        def say(key: str, **fields: object) -> str:
+            return self._say(f"proactive.greeting.{key}", **fields)
+
+        sentences = [say("hello"), _opening(weather)]
+        if reminders:
+            first = reminders[0]
+            at, text = self._core.clock.local(first.due_at), speakable(first.text).strip()
+            sentences.append(say("reminder", at=at, text=text))
+        sentences.append(self._problems.sentences(problems).strip())
+        if plans:
+            sentences.append(say("plans", count=plans))
+        if diary:
+            sentences.append(say("diary", text=_opening(diary)))
+        return "\n".join(filter(None, sentences))

@@ -1,0 +1,67 @@
+"""When the avatar may speak unasked, and what becomes of the reports that have to wait."""
+
+import math
+from collections.abc import Callable
+
+from bridge.core import Core
+from bridge.outbox import Report
+from bridge.proactive.problems import ALERT, Problems
+from bridge.rounds import Rounds
+from bridge.settings.proactive import end_of
+from bridge.talk.skills.quiet import hushed_until
+
+GREETING = "greeting"
+NUDGE = "nudge"
+SMALL_TALK = (GREETING, NUDGE)
+GUESTS_GONE_SECONDS = 1_800
+
+
+def quiet_until(core: Core) -> float:
+    """0 unless it is quiet now, by the hour or because the owner asked."""
+    now = core.clock.now()
+    until = max(hushed_until(core), end_of(core.settings.proactive.quiet_hours, now))
+    return until if until > now.timestamp() else 0
+
+
+def free_to_chat(core: Core) -> bool:
+    """Small talk draws on the owner's memories, so it keeps out of a live stream."""
+    since = core.clock.time() - GUESTS_GONE_SECONDS
+    return (
+        core.outbox.listening
+        and not quiet_until(core)
+        and not core.db.one("SELECT 1 FROM messages WHERE created_at > ? AND guest LIMIT 1", since)
+    )
+
+
+class Manners:
+    def __init__(self, core: Core, problems: Problems, owed: Callable[[Report], bool]) -> None:
+        """`owed` tells whether a report has yet to go to the owner's phone."""
+        self._core = core
+        self._problems = problems
+        self._owed = owed
+        self._waking_at = math.inf
+        self.rounds = Rounds(core.clock, self._tidy)
+
+    def must_wait(self, report: Report) -> bool:
+        if report.requested or not (until := quiet_until(self._core)):
+            return False
+        if until != self._waking_at:
+            self.rounds.wake()
+        return True
+
+    async def _tidy(self) -> float:
+        outbox = self._core.outbox
+        until = self._waking_at = quiet_until(self._core)
+        outbox.wake()
+        if outbox.listening and not until:
+            return math.inf
+        waiting = outbox.waiting()
+        for report in waiting:
+            if until and report.kind in SMALL_TALK:
+                await outbox.close(report.id)
+        alerts = [
+            it for it in waiting if it.kind == ALERT and not (it.sent_order or self._owed(it))
+        ]
+        if len(alerts) > 1:
+            await outbox.merge(alerts, self._problems.summary(alerts[0].created_at))
+        return until or math.inf
