@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from bridge.clock import Clock
 
@@ -37,4 +38,8 @@ class Rounds:
             except Exception:
                 log.exception("%s failed, and will be tried again", self._work)
                 self._due = self._clock.time() + RETRY_SECONDS
-            await self._clock.sleep_until(self._due, self._woken)
+            # Also by a timer, or a wall clock that is set back would put the round off for hours.
+            left = self._due - self._clock.time()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if left == math.inf else max(left, 0) + 1):
+                    await self._clock.sleep_until(self._due, self._woken)

@@ -9,6 +9,7 @@ from bridge.ops import Ops
 from bridge.proactive.away import Away
 from bridge.proactive.greeting import Greeting
 from bridge.proactive.manners import Manners
+from bridge.proactive.monitors import Monitors
 from bridge.proactive.nudges import Nudges
 from bridge.proactive.problems import Problems
 from bridge.proactive.small_talk import SmallTalk
@@ -31,6 +32,7 @@ class Proactive:
         self._core = core
         self.problems = Problems(core)
         self.webhooks = Webhooks(core, self.problems)
+        monitors = Monitors(core, ops, self.problems)
         away = Away(core)
         manners = Manners(core, self.problems, away.owes)
         nudges = Nudges(core, talk, memory)
@@ -41,7 +43,7 @@ class Proactive:
         core.outbox.on_change += [manners.rounds.wake, away.rounds.wake, small_talk.rounds.wake]
         away.on_sent.append(manners.rounds.wake)
         talk.on_owner_message.append(nudges.owner_spoke)
-        self.loops = [part.rounds for part in (self.problems, away, manners, small_talk)]
+        self.loops = [part.rounds for part in (self.problems, monitors, away, manners, small_talk)]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

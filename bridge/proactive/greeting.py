@@ -67,7 +67,7 @@ class Greeting:
         reminders = self._reminders.pending(most=MAX_REMINDERS, before=midnight.timestamp())
         overnight = self._problems.told_since(core.clock.time() - NIGHT_SECONDS)
         problems = list(dict.fromkeys([*overnight, *self._problems.open()]))
-        plans = len(self._ops.pending_plans())
+        plans = len(self._ops.plans.pending())
         entry = self._memory.facts.diary_of(today - timedelta(days=1))
         diary = entry.text if entry else ""
 

@@ -23,6 +23,11 @@ GATHER_SECONDS = 60
 KEEP_SECONDS = 30 * 86_400
 
 
+def one_line(text: str, most: int) -> str:
+    """JSON can carry half of a surrogate pair, which SQLite would refuse."""
+    return " ".join(text[: most * 4].split())[:most].encode(errors="replace").decode()
+
+
 class Key(NamedTuple):
     host: str
     check: str
@@ -40,7 +45,7 @@ class Problem:
 
     @property
     def is_notice(self) -> bool:
-        return self.key[:2] == ("", NOTICE) and self.ended_at == self.since
+        return self.key.check == NOTICE
 
 
 class Problems:
@@ -88,14 +93,14 @@ class Problems:
                 lambda connection: connection.executemany(sql, ids).rowcount
             )
 
-    async def tell(self) -> bool:
+    async def tell(self, note: str = "") -> bool:
         """Everything that has not been reported, as one report."""
         async with self._telling:
             if news := self._select("told_at IS NULL"):
-                await self._post(news)
+                await self._post(news, note)
         return bool(news)
 
-    async def _post(self, news: Sequence[Problem]) -> None:
+    async def _post(self, news: Sequence[Problem], note: str) -> None:
         def mark(connection: sqlite3.Connection) -> bool:
             # One that has ended since it was read stays untold.
             sql = (
@@ -104,7 +109,7 @@ class Problems:
             rows = [(self._core.clock.time(), it.id, it.ended_at) for it in news]
             return connection.executemany(sql, rows).rowcount > 0
 
-        await self._core.outbox.post(Report(ALERT, self._wording(news)), together_with=mark)
+        await self._core.outbox.post(Report(ALERT, self._wording(news, note)), together_with=mark)
 
     def summary(self, since: float) -> str:
         """One report in place of all that were posted since then."""
@@ -131,13 +136,13 @@ class Problems:
             lines.append(self._say("reminders.list.others", count=others))
         return lines
 
-    def _wording(self, problems: Sequence[Problem]) -> str:
+    def _wording(self, problems: Sequence[Problem], note: str = "") -> str:
         shown = card(self._say("proactive.alert.title"), *self.lines(problems))
-        return self.sentences(problems).rstrip() + shown
+        return (self.sentences(problems) + note).rstrip() + shown
 
     def _names(self, problems: Sequence[Problem]) -> str:
         names = list(dict.fromkeys(problem.name for problem in problems))
-        aloud = [speakable(name).strip() for name in names[:MAX_NAMED_ALOUD]]
+        aloud = [speakable(name.replace("`", "")).strip() for name in names[:MAX_NAMED_ALOUD]]
         said = "".join(self._say("proactive.alert.name", name=name) for name in aloud)
         if others := len(names) - len(aloud):
             return self._say("proactive.alert.and_others", names=said, count=others)

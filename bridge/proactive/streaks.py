@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from bridge.proactive.problems import Key
 
+WHOLE = ""
+"""The subject of a fault that is not in one mount, unit or certificate."""
+
 RECHECK_SECONDS = 30
 READINGS_TO_START = 3
 READINGS_TO_END = 10
 # Readings further apart than this had the machine's sleep between them, and are not a streak.
-MAX_GAP_SECONDS = 200
+MAX_GAP_SECONDS = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +23,7 @@ class Fault:
     """Within its limit, but too near it for an open problem to end."""
 
 
-Reading = Mapping[str, Fault]
+Faults = Mapping[str, Fault]
 """What one check found wrong, by subject. It is empty when all is well."""
 
 
@@ -47,18 +50,29 @@ class Streaks:
         return {key[:2] for key in self._streaks}
 
     def note(
-        self, host: str, check: str, reading: Reading | None, open_: Collection[str], now: float
+        self,
+        host: str,
+        check: str,
+        faults: Faults | None,
+        open_: Collection[str],
+        span: tuple[float, float],
     ) -> None:
-        """`open_` has the subjects of the check's open problems. No reading ends every streak."""
+        """`open_` has the subjects of its open problems, and `span` the round's start and end.
+
+        A check that could not be read loses its streaks.
+        """
         before = {k: self._streaks.pop(k) for k in list(self._streaks) if k[:2] == (host, check)}
-        if reading is None:
+        if faults is None:
             return
-        bad = {subject for subject, fault in reading.items() if not fault.borderline}
-        for subject in sorted(bad.difference(open_) | set(open_).difference(reading)):
+        began, ended = span
+        bad = {subject for subject, fault in faults.items() if not fault.borderline}
+        # A check that fails as a whole says nothing of its parts.
+        well = set() if WHOLE in faults else set(open_).difference(faults)
+        for subject in sorted(bad.difference(open_) | well):
             key = Key(host, check, subject)
             last = before.get(key)
-            length = last.length if last and abs(now - last.last_at) <= MAX_GAP_SECONDS else 0
-            self._streaks[key] = Streak(length + 1, now, reading.get(subject))
+            length = last.length if last and abs(began - last.last_at) <= MAX_GAP_SECONDS else 0
+            self._streaks[key] = Streak(length + 1, ended, faults.get(subject))
 
     def take_changes(self) -> dict[Key, Fault | None]:
         """Once one is sure, those more than half-way come with it: they likely share a cause."""

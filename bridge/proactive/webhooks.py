@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from bridge.core import Core
 from bridge.errors import InputError, UnavailableError
-from bridge.proactive.problems import NOTICE, WEBHOOK, Key, Problem, Problems
+from bridge.proactive.problems import NOTICE, WEBHOOK, Key, Problem, Problems, one_line
 
 MAX_NAME_CHARS = 80
 MAX_DETAIL_CHARS = 300
@@ -72,11 +72,6 @@ def _signals(payload: Payload) -> Iterator[Signal]:
         yield Signal(payload.msg, payload.msg, payload.msg[MAX_NAME_CHARS:], "notice")
     else:
         raise InputError("The body has neither Alertmanager's `alerts` nor Uptime Kuma's `msg`.")
-
-
-def one_line(text: str, most: int) -> str:
-    """JSON can carry half of a surrogate pair, which SQLite would refuse."""
-    return " ".join(text[: most * 4].split())[:most].encode(errors="replace").decode()
 
 
 class Webhooks:

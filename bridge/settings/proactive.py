@@ -59,7 +59,7 @@ class ProactiveSettings(Section):
     monitors: bool = True
     """Whether to watch the hosts and run `[checks]`."""
     unwatched: list[str] = Field(default=[])
-    """What never raises an alert: a host such as `laptop`, or a part of one such as `mars:/mnt/old`."""
+    """What raises no alert: a host such as `laptop`, or a part such as `mars:/mnt/old`."""
     poll_seconds: float = Field(default=180, ge=1, le=86_400)
     """How often each check runs while all is well."""
     disk_percent: float = Field(default=90, gt=0, le=100)
@@ -76,7 +76,7 @@ class CheckSettings(Section):
     args: dict[str, str | int] = Field(default={})
     """The probe's arguments."""
     hosts: list[str] = Field(default=[])
-    """Where to run the probe; by default on every host that has it."""
+    """Where to run the probe, by default every host that has it; for `url`, the host behind it."""
     above: float | None = Field(default=None, allow_inf_nan=False)
     """A reading above this is a problem."""
     below: float | None = Field(default=None, allow_inf_nan=False)
@@ -94,7 +94,7 @@ class CheckSettings(Section):
     def _asks_one_thing(self) -> Self:
         if bool(self.probe) == bool(self.url):
             raise ValueError("needs either `probe` or `url`")
-        others = {"args", "hosts", "above", "below"} if self.url else {"status"}
+        others = {"args", "above", "below"} if self.url else {"status"}
         if misplaced := sorted(others & self.model_fields_set):
             kind = "url" if self.url else "probe"
             raise ValueError(f"`{misplaced[0]}` does not go with `{kind}`")

@@ -1,6 +1,11 @@
+import pytest
+
 from bridge.outbox import Report
 from bridge.speech import card
 from tests.proactive.support import live_through, told, web_site
+
+# Apprise imports this module for its e-mail plugin.
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
 
 
 async def test_a_report_that_no_window_takes_goes_out_once_without_plan_ids(start_bridge):

@@ -1,0 +1,128 @@
+"""What is watched: each host's reachability, disks and units, and the owner's own checks."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from bridge.core import Core
+from bridge.errors import ConfigError, InputError
+from bridge.ops import Ops
+from bridge.proactive.judge import MAX_DETAIL_CHARS, judge_probe, judge_url
+from bridge.proactive.problems import Key, one_line
+from bridge.proactive.streaks import WHOLE, Fault, Faults
+from bridge.settings.proactive import CheckSettings
+from bridge.settings.servers import fold
+
+REACHABLE, DISK, UNITS = "reachable", "disk", "services.failed"
+OWN = "checks."
+LOAD_SECONDS = 900
+
+Verdicts = Mapping[str, Faults]
+"""By check. One that is missing could not be read, which is neither good news nor bad."""
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    host: str
+    checks: tuple[str, ...]
+    every: float
+    read: Callable[[], Awaitable[Verdicts]]
+
+
+class Watches:
+    def __init__(self, core: Core, ops: Ops) -> None:
+        self._core = core
+        self._say = core.phrases
+        self._ops = ops
+        self._settings = core.settings.proactive
+        self._disk_check = CheckSettings(probe=DISK, above=self._settings.disk_percent)
+        self._unwatched = {
+            (fold(host), subject.strip())
+            for host, _, subject in (entry.partition(":") for entry in self._settings.unwatched)
+        }
+
+    def all(self) -> Iterator[Watch]:
+        for host in self._ops.hosts.all():
+            if self.covers(Key(host.name, REACHABLE)):
+                read = partial(self._read_host, host.name)
+                yield Watch(host.name, (REACHABLE, DISK, UNITS), self._settings.poll_seconds, read)
+                yield Watch(host.name, (), LOAD_SECONDS, partial(self._sample_load, host.name))
+        for name, check in self._core.settings.checks.items():
+            every = check.every_seconds or self._settings.poll_seconds
+            for host_name in self._hosts_for(check):
+                read = partial(self._read_url if check.url else self._read_own, host_name, name)
+                yield Watch(host_name, (OWN + name,), every, read)
+
+    def covers(self, key: Key) -> bool:
+        if not self._unwatched or not (host := self._ops.hosts.get(key.host)):
+            return True
+        subjects = {key.subject, key.subject.removesuffix(".service")}
+        names = map(fold, [host.name, *host.settings.aliases])
+        return self._unwatched.isdisjoint((name, each) for name in names for each in subjects)
+
+    def verify(self) -> None:
+        """A check that could never run stops start-up, as any other bad setting does."""
+        for name, check in self._core.settings.checks.items():
+            try:
+                for host in check.hosts:
+                    self._ops.hosts.find(host)
+                    if check.probe:
+                        self._ops.check_probe(host, check.probe, check.args)
+                if not self._hosts_for(check):
+                    first = next((host.name for host in self._ops.hosts.all()), "local")
+                    self._ops.check_probe(first, check.probe, check.args)
+            except InputError as error:
+                raise ConfigError(f"checks.{name}: {error}") from error
+
+    def _hosts_for(self, check: CheckSettings) -> Sequence[str]:
+        hosts = self._ops.hosts
+        if check.url:  # The host that serves it, whose reboot excuses it.
+            address = check.url.host or ""
+            named = [*check.hosts, address, address.partition(".")[0]]
+            return [next((host.name for host in map(hosts.get, named) if host), "")]
+        named = check.hosts or [host.name for host in hosts.all()]
+        return [it.name for it in map(hosts.get, named) if it and self._can_run(it.name, check)]
+
+    def _can_run(self, host: str, check: CheckSettings) -> bool:
+        try:
+            self._ops.check_probe(host, check.probe, check.args)
+        except InputError:
+            return False
+        return True
+
+    def _name(self, kind: str, host: str, check: str, subject: str) -> str:
+        name = self._say(f"proactive.check.{kind}", host=host, check=check, subject=subject)
+        return one_line(name, 120)
+
+    async def _read_host(self, host: str) -> Verdicts:
+        disk = await self._ops.probe(host, DISK)
+        if not disk.reachable:
+            name = self._name("reachable", host, "", "")
+            return {REACHABLE: {WHOLE: Fault(name, one_line(disk.text, MAX_DETAIL_CHARS))}}
+        verdicts: dict[str, Faults] = {REACHABLE: {}}
+        # A machine with no usable `df`, or no systemd, is not at fault. A `df` that hangs is.
+        if disk.value is not None or disk.exit_status is None:
+            name_disk = partial(self._name, "disk", host, "")
+            verdicts[DISK] = judge_probe(disk, self._disk_check, name_disk, self._say)
+        units = await self._ops.probe(host, UNITS)
+        if units.value is not None:
+            name_unit = partial(self._name, "units", host, "")
+            verdicts[UNITS] = {unit: Fault(name_unit(unit), "failed") for unit in units.parts}
+        return verdicts
+
+    async def _sample_load(self, host: str) -> Verdicts:
+        """For the console's chart. It raises no alert."""
+        await self._ops.probe(host, "load")
+        return {}
+
+    async def _read_own(self, host: str, name: str) -> Verdicts:
+        check = self._core.settings.checks[name]
+        reading = await self._ops.probe(host, check.probe, check.args)
+        if not reading.reachable:
+            return {}
+        call = partial(self._name, "own", host, name)
+        return {OWN + name: judge_probe(reading, check, call, self._say)}
+
+    async def _read_url(self, host: str, name: str) -> Verdicts:
+        why = await judge_url(self._core.http, self._core.settings.checks[name], self._say)
+        return {OWN + name: {WHOLE: Fault(name, why)} if why else {}}
