@@ -18,6 +18,7 @@ from bridge.speech import hide_plan_ids, without_cues
 from bridge.talk.reply import apology
 
 log = logging.getLogger(__name__)
+logging.getLogger("apprise").propagate = False  # It logs addresses, which hold tokens.
 
 # In Japanese this is just under the 4,096 bytes past which ntfy makes a message an attachment.
 MAX_CHARS = 1_300
@@ -103,10 +104,11 @@ class Away:
                 break
             body, last = longer, report.id
         send = destination.service.async_notify
-        if await send(body, title, body_format="text", timeout=SEND_SECONDS):
+        if result := await send(body, title, body_format="text", timeout=SEND_SECONDS):
             destination.sent_up_to, destination.failures = last, 0
             await self._core.db.keep_state(destination.state_key, str(last))
         else:
+            log.warning("notify.urls, number %d: %s", destination.number, result.status.name)
             pause = min(FIRST_RETRY_SECONDS * 2 ** min(destination.failures, 9), LAST_RETRY_SECONDS)
             destination.retry_at = now + pause
             destination.failures += 1
