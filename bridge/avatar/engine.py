@@ -108,11 +108,13 @@ class Engine:
         request = ("POST", "/aivm_models/install", INSTALL_SECONDS)
         if _UUID.fullmatch(source) or re.match(r"https?://", source):
             await self._call(*request, data={"url": source if "/" in source else HUB + source})
-        elif (path := named_file(source, base or Path())).is_file():
-            with path.open("rb") as file:
-                await self._call(*request, files={"file": ("voice.aivmx", file)})
         else:
-            raise InputError(self._say("not_installed"), self._say("bad_source", source=source))
+            try:
+                with named_file(source, base or Path()).open("rb") as file:
+                    await self._call(*request, files={"file": ("voice.aivmx", file)})
+            except OSError as error:
+                advice = self._say("bad_source", cause=str(error))
+                raise InputError(self._say("not_installed"), advice) from error
         return [style for style in await self.styles() if style not in before]
 
     async def _call(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -14,14 +15,14 @@ from bridge.errors import BridgeError, NotFoundError, UnavailableError
 
 log = logging.getLogger(__name__)
 
+AIVIS = "aivis_speech"  # VOICEVOX cannot install a voice.
 PATIENCE_SECONDS = 0.3
-WAITING_SECONDS = 3
-SETTLED_SECONDS = 60
+WAITING_SECONDS = 5
 REINSTALL_SECONDS = 600
 
 
 class Voices:
-    """Follows the engines, which may start after the bridge, stop, or gain a voice."""
+    """Asks the engines each time, since they may start after the bridge, stop, or gain a voice."""
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -30,24 +31,19 @@ class Voices:
         self._outages: dict[str, tuple[str, str]] = {}
         self._lookups: dict[str, asyncio.Task[None]] = {}
         self._installs: dict[str, tuple[float, asyncio.Task[BridgeError | None]]] = {}
-        self._told: list[dict[str, Any]] = []
         self._wake = asyncio.Event()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._core.characters.on_change.append(self._wake.set)
-        self._core.outbox.on_change.append(self._wake.set)
-        self._core.background.spawn(self._follow_engines())
+        self._core.background.spawn(self._install_missing_voices())
         yield
 
     async def describe(self, character: Character) -> dict[str, Any]:
         """The character as clients get it, with its voice resolved. It never raises."""
         if character.voice:
             await asyncio.wait([self._look_up(character.voice.engine)], timeout=PATIENCE_SECONDS)
-        described = self._described(character)
-        if described not in self._told:
-            self._told.append(described)
-        return described
+        return self._described(character)
 
     async def speak(self, text: str, character: Character) -> bytes:
         """A WAV file in the character's own voice, and never in another's."""
@@ -122,46 +118,33 @@ class Voices:
             self._styles.pop(kind, None)
             self._outages[kind] = (str(error), error.advice)
 
-    async def _follow_engines(self) -> None:
-        characters, outbox, clock = self._core.characters, self._core.outbox, self._core.clock
+    async def _install_missing_voices(self) -> None:
+        characters, clock = self._core.characters, self._core.clock
         while True:
             self._wake.clear()
-            shown = characters.active.voice if outbox.listening else None
-            voices = [it.voice for it in characters.all if it.voice and it.voice.model]
-            voices += [shown] if shown else []
-            if kinds := {voice.engine for voice in voices}:
-                await asyncio.wait([self._look_up(kind) for kind in kinds])
-            lacking = [voice for voice in voices if not self._is_ready(voice)]
-            for voice in lacking:
-                self._install_if_due(voice)
-            self._announce_change()
-            pause = WAITING_SECONDS if lacking else SETTLED_SECONDS
-            await clock.sleep_until(clock.time() + pause, self._wake)
+            voices = [it.voice for it in characters.all if it.voice and it.voice.engine == AIVIS]
+            if any(voice.model for voice in voices):
+                await asyncio.wait([self._look_up(AIVIS)])
+            lacking = {it.model for it in voices if it.model and not self._is_ready(it)}
+            if AIVIS in self._styles:
+                for model in filter(self._install_is_due, lacking):
+                    install = self._core.background.spawn(self._install(model))
+                    self._installs[model] = clock.time(), install
+            due = clock.time() + WAITING_SECONDS if lacking else math.inf
+            await clock.sleep_until(due, self._wake)
 
-    def _announce_change(self) -> None:
-        """Announces the active character again if what some client was told is no longer true."""
-        current = self._described(self._core.characters.active)
-        if stale := [it for it in self._told if it["id"] == current["id"] and it != current]:
-            self._told = [it for it in self._told if it not in stale]
-            self._core.outbox.announce_character()
-
-    def _install_if_due(self, voice: Voice) -> None:
-        if not voice.model or voice.engine != "aivis_speech" or voice.engine not in self._styles:
-            return
-        now = self._core.clock.time()
-        if voice.model in self._installs:
-            started_at, earlier = self._installs[voice.model]
-            if not (earlier.done() and earlier.result() and now > started_at + REINSTALL_SECONDS):
-                return
-        install = self._core.background.spawn(self._install(voice.model))
-        install.add_done_callback(lambda _: self._wake.set())
-        self._installs[voice.model] = now, install
+    def _install_is_due(self, model: str) -> bool:
+        if model not in self._installs:
+            return True
+        started_at, earlier = self._installs[model]
+        failed = earlier.done() and earlier.result() is not None
+        return failed and self._core.clock.time() > started_at + REINSTALL_SECONDS
 
     async def _install(self, model: str) -> BridgeError | None:
         try:
-            await self._engines["aivis_speech"].install(model, self._core.settings.home)
+            await self._engines[AIVIS].install(model, self._core.settings.home)
         except BridgeError as error:
             log.error("A voice was not installed: %s %s", error, error.advice)
             return error
-        await self._list_styles("aivis_speech")
+        await self._list_styles(AIVIS)
         return None

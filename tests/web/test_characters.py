@@ -69,14 +69,12 @@ async def test_a_missing_voice_is_explained_and_never_replaced(start, engine):
     assert (described["voice"]["status"], described["problems"]) == ("missing", [refused.json()])
 
 
-async def test_the_window_is_told_when_the_voice_turns_up(start, engine, clock):
+async def test_a_voice_that_turns_up_later_is_used_at_once(start, engine):
     bridge = await start()
-    await bridge.http.post("/api/characters/haruto/activate")
-    async with bridge.window() as window:
-        await haruto_once(bridge, lambda it: it["voice"]["status"] == "missing")
-        engine.speakers |= LUX
-        await haruto_once(bridge, lambda it: clock.advance(5) or it["voice"]["status"] == "ready")
-        assert (await window.next("character"))["voice"]["speaker"] == "1234567008"
+    await haruto_once(bridge, lambda it: it["voice"]["status"] == "missing")
+    engine.speakers |= LUX
+    await bridge.http.post("/api/speech", json={"text": "やあ", "character": "haruto"})
+    assert engine.spoken == [(1234567008, "やあ")]
 
 
 async def test_an_engine_that_hangs_does_not_hold_up_the_list(start, engine):

@@ -34,6 +34,7 @@ export const FIRST_VIEW: View = {
 }
 
 const READY_MS = 3_000
+const RECHECK_MS = 3_000
 const FIRST_RETRY_MS = 250
 const LONGEST_RETRY_MS = 4_000
 
@@ -67,8 +68,14 @@ export class Overlay {
       this.reconsider()
     })
     const impatience = setTimeout(() => this.show({ ready: true }), READY_MS)
+    // No event says that the voice engine has started, or that a voice has been installed.
+    const recheck = setInterval(() => {
+      const { shown, cast, trouble } = this.view
+      if (shown?.problems.length && cast.includes(shown) && !trouble) this.refresh()
+    }, RECHECK_MS)
     life.addEventListener('abort', () => {
       unsubscribe()
+      clearInterval(recheck)
       clearTimeout(impatience)
       this.round.abort()
     })
@@ -82,8 +89,7 @@ export class Overlay {
       await call('POST', `/api/characters/${id}/activate`)
       await this.catchUp()
     } catch (error) {
-      this.fail(error)
-      this.round.abort()
+      this.startOver(error)
     }
   }
 
@@ -112,21 +118,26 @@ export class Overlay {
           }, signal)
         } else {
           await this.catchUp()
-          await until(signal)
+          pause = FIRST_RETRY_MS
+          await untilAborted(signal)
         }
       } catch (error) {
         if (!signal.aborted) this.fail(error)
       }
-      await until(signal, pause)
+      await new Promise((resolve) => setTimeout(resolve, pause))
       pause = Math.min(pause * 2, LONGEST_RETRY_MS)
     }
   }
 
   private hear(name: string, data: any): void {
-    if (name === 'report') return this.reports.add(data)
+    if (name === 'report') this.reports.add(data)
+    else this.refresh()
+  }
+
+  private refresh(): void {
     this.catchUp().then(
       () => this.reports.resume(),
-      (error) => this.fail(error)
+      (error) => this.startOver(error)
     )
   }
 
@@ -160,6 +171,11 @@ export class Overlay {
     if (picked && picked.id !== this.view.shown?.id) void this.pick(picked.id)
   }
 
+  private startOver(error: unknown): void {
+    this.fail(error)
+    this.round.abort()
+  }
+
   private fail(error: unknown): void {
     console.warn('avatar-bridge:', error)
     this.show({ trouble: error instanceof NotInvited ? 'uninvited' : 'offline', ready: true })
@@ -173,15 +189,8 @@ export class Overlay {
   }
 }
 
-/** Until the signal, or for `ms` if that is sooner. */
-function until(signal: AbortSignal, ms?: number): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = ms === undefined ? undefined : setTimeout(resolve, ms)
-    const end = () => {
-      clearTimeout(timer)
-      resolve()
-    }
-    if (signal.aborted) end()
-    else signal.addEventListener('abort', end)
-  })
+function untilAborted(signal: AbortSignal): Promise<unknown> {
+  return new Promise((resolve) =>
+    signal.aborted ? resolve(null) : signal.addEventListener('abort', resolve)
+  )
 }
