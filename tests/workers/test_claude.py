@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ def owners_setup(home, tmp_path):
         (folder / ".claude/commands").mkdir(parents=True)
         (folder / ".claude/commands/mine.md").write_text("PRIVATE command")
         (folder / ".claude/settings.json").write_text(json.dumps(settings))
-        for name in "CLAUDE.md", ".claude/CLAUDE.md", "notes.txt":
+        for name in "CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md", "notes.txt":
             (folder / name).write_text("PRIVATE words")
         for name in ".claude.json", ".mcp.json":
             (folder / name).write_text(json.dumps(servers))
@@ -203,16 +204,23 @@ async def test_no_login_is_explained_and_logging_in_works_at_once(start_lanes, m
     assert (await lanes.complete(task())).lane == "claude"
 
 
+def kill_the_process():
+    (process,) = claude_processes()
+    process.kill()
+    # The next process would wait for this lock as it exits, which only slows the test.
+    shutil.rmtree(Path.home() / ".claude.json.lock", ignore_errors=True)
+
+
 async def test_a_process_that_dies_is_replaced(start_lanes, model):
     lanes = await start_lanes("claude")
     await lanes.complete(task())
-    claude_processes()[0].kill()
+    kill_the_process()
     assert (await heard(lanes))[0] == Answering("claude", "sonnet"), "an idle one is no failure"
 
     model.script(Hang())
     turn = asyncio.create_task(heard(lanes))
     await eventually(lambda: len(model.requests) == 3)
-    claude_processes()[0].kill()
+    kill_the_process()
     notice, answering, *_ = await turn
     assert isinstance(notice, Notice) and "止まっちゃった" in notice.text
     assert answering.model == "opus"

@@ -13,6 +13,7 @@ from bridge.workers.claude.process import REPLY_SECONDS, Process
 from bridge.workers.claude.prompt import content_of
 from bridge.workers.claude.reply import Reply
 from bridge.workers.job import Job, Output
+from bridge.workers.reaper import Reaper
 from bridge.workers.worker import WorkerError
 
 T = TypeVar("T")
@@ -45,6 +46,7 @@ class Pool:
         self._usual: tuple[Job, str] | None = None
         self._spares: list[_Spare] = []
         self._chores: set[asyncio.Task[Any]] = set()
+        self._reaper = Reaper()
         self._closed = False
 
     async def run(self, job: Job, model: str) -> AsyncGenerator[Output, None]:
@@ -72,13 +74,14 @@ class Pool:
             self._retire(old)
         spare = self._take(job) or self._start(job, model)
         self._keep(spare)
-        return await (await self._process_of(spare)).has_login()
+        return (await self._process_of(spare)).has_login
 
     async def close(self) -> None:
         self._closed = True
         self._retire_all()
         while self._chores:
             await asyncio.wait(self._chores)
+        await asyncio.to_thread(self._reaper.close)
 
     async def _run_on(self, spare: _Spare, job: Job, model: str) -> AsyncGenerator[Output, None]:
         try:
@@ -86,6 +89,7 @@ class Pool:
         except asyncio.CancelledError:
             self._keep(spare)
             raise
+        self._reaper.watch(process.pid)
         reusable = not job.tools
         reply = Reply(job)
         spent = [{"type": "text", "text": self._phrases("lanes.tools.spent")}]
@@ -108,6 +112,7 @@ class Pool:
             reusable = False
             raise WorkerError("crashed", str(error)) from error
         finally:  # Nothing is awaited here, so a second cancellation cannot lose the process.
+            self._reaper.release(process.pid)
             if reusable and process.turns < MAX_TURNS:
                 self._keep(_Spare(spare.recipe, self._chore(self._recycle(process))))
             else:

@@ -17,12 +17,15 @@ from bridge.workers.job import Job
 
 REPLY_SECONDS = 2
 """How long a process may take over a request that involves no model."""
+_NO_ACCOUNT = {"tokenSource": "none", "apiProvider": "firstParty"}
 
 log = logging.getLogger(__name__)
 
 
 class Process:
-    def __init__(self, client: sdk.ClaudeSDKClient, model: str) -> None:
+    def __init__(self, client: sdk.ClaudeSDKClient, model: str, greeting: dict[str, Any]) -> None:
+        self.pid: int = greeting["pid"]
+        self.has_login: bool = greeting.get("account") != _NO_ACCOUNT
         self._client = client
         self._model = model
         self._resets_at: float | None = None
@@ -38,15 +41,11 @@ class Process:
             options.stderr = lambda line: log.warning("Claude Code: %s", line)
             client = sdk.ClaudeSDKClient(options)
             await client.connect()
-        return cls(client, model)
+        return cls(client, model, await client.get_server_info() or {})
 
     @property
     def limit_lifts_in(self) -> float | None:
         return self._resets_at - time.time() if self._resets_at else None
-
-    async def has_login(self) -> bool:
-        account = (await self._client.get_server_info() or {}).get("account")
-        return bool(account != {"tokenSource": "none", "apiProvider": "firstParty"})
 
     async def ask(
         self, content: list[dict[str, Any]], model: str

@@ -1,0 +1,49 @@
+"""Ends busy child programs when the bridge is killed.
+
+An idle program exits when its input closes, but one in the middle of a turn goes on. So this file
+also runs as a process of its own, which learns of the bridge's death when its own input closes.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+
+class Reaper:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", __file__], stdin=subprocess.PIPE, bufsize=0
+        )
+
+    def watch(self, pid: int) -> None:
+        self._tell(pid)
+
+    def release(self, pid: int) -> None:
+        self._tell(-pid)
+
+    def close(self) -> None:
+        self._process.communicate()
+
+    def _tell(self, number: int) -> None:
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # A turn does not depend on the reaper being there.
+            self._process.stdin.write(b"%d\n" % number)
+
+
+def _reap() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the bridge's to handle.
+    busy: set[int] = set()
+    for number in map(int, sys.stdin):
+        if number > 0:
+            busy.add(number)
+        else:
+            busy.discard(-number)
+    for pid in busy:
+        with suppress(OSError):
+            os.kill(pid, signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    _reap()

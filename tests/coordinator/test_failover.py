@@ -1,0 +1,175 @@
+import asyncio
+import socket
+from dataclasses import replace
+
+import pytest
+
+from bridge.coordinator.task import Answering, Notice, Task
+from bridge.errors import UnavailableError
+from bridge.workers.job import Image, Job, Message
+from tests.support.lanes import heard, investigation, task
+from tests.support.mock_api import Cut, Hang, Status, Text, ToolUse, UsageLimit
+
+LOCAL = [Answering("local", "mock"), "代理"]
+
+
+def gemini_gives(model, reply):
+    model.otherwise = lambda request: reply if request.api == "gemini" else "代理"
+
+
+def asked(model, api="gemini"):
+    return sum(request.api == api for request in model.requests)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Status(429), "いま上限に当たっちゃったから、別の頭で答えるね"),
+        (Status(400), "断られ"),
+        (Status(400, "API key not valid. Please pass a valid API key."), "ログイン"),
+        (Status(401), "ログイン"),
+        (Status(404), "見つからない"),
+        (Status(500), "エラー"),
+        (Status(503), "エラー"),
+        (Hang(), "返事が来ない"),
+        (Text([" ", "\n"]), "空っぽ"),
+    ],
+)
+async def test_a_failed_model_rests_and_comes_back(start_lanes, model, clock, reply, cause):
+    patience = {"timeout_seconds": 0.5} if isinstance(reply, Hang) else {}
+    lanes = await start_lanes("gemini", "local", gemini=patience)
+    gemini_gives(model, reply)
+    notice, *rest = await heard(lanes)
+    assert cause in notice.text
+    assert rest == LOCAL
+
+    clock.advance(59)
+    assert await heard(lanes) == LOCAL
+    assert asked(model) == 1
+
+    gemini_gives(model, "本人")
+    clock.advance(1)
+    notice, *rest = await heard(lanes)
+    assert "Geminiが戻った" in notice.text
+    assert await heard(lanes) == rest == [Answering("gemini", "gemini-flash-latest"), "本人"]
+
+
+async def test_pauses_grow_until_the_model_answers(start_lanes, model, clock):
+    lanes = await start_lanes("gemini", "local", cooldown_seconds=200)
+
+    async def pause_after(reply, together=1):
+        gemini_gives(model, reply)
+        await asyncio.gather(*(lanes.complete(task()) for _ in range(together)))
+        seconds = (lanes.status()[0]["models"][0]["resets_at"] or clock.time()) - clock.time()
+        clock.advance(seconds)
+        return seconds
+
+    assert [await pause_after(Status(500), 3) for _ in range(4)] == [200, 400, 800, 900]
+    assert await pause_after(UsageLimit(36)) == 36
+    assert await pause_after("本人") == 0
+    assert await pause_after(Status(500)) == 200
+
+
+async def test_the_owner_hears_of_an_outage_that_background_work_met(start_lanes, model):
+    lanes = await start_lanes("gemini", "local")
+    gemini_gives(model, UsageLimit())
+    assert [event async for event in lanes.stream(replace(task(), background=True))] == LOCAL
+    turns = await asyncio.gather(heard(lanes), heard(lanes))
+    assert sum(isinstance(event, Notice) for turn in turns for event in turn) == 1
+    assert lanes.status_lines() == [
+        "gemini/gemini-flash-latest: 利用上限（13時0分まで休み）",
+        "local/mock: 使用可",
+    ]
+
+
+async def test_a_cut_reply_is_started_again_from_a_new_job(start_lanes, model, clock):
+    lanes = await start_lanes("gemini", "local")
+    gemini_gives(model, Cut("途中"))
+
+    async def job_for(lane):
+        return Job("chat", f"for {lane}", [Message("user", "やあ")])
+
+    _, cut, notice, *rest = await heard(lanes, Task("chat", job_for))
+    assert (cut, rest, model.last.system) == ("途中", LOCAL, "for local")
+    assert "切れ" in notice.text
+    clock.advance(60)
+    assert (await lanes.complete(task())).text == "代理"
+
+
+@pytest.mark.parametrize(
+    ("reply", "job"),
+    [
+        (Status(400, "The input token count exceeds the maximum number of tokens"), {}),
+        (Status(500, "image input is not supported"), {"images": [Image("image/png", "AAAA")]}),
+        (Status(400, "Search grounding is not supported."), {"role": "search"}),
+    ],
+)
+async def test_a_fault_of_one_request_leaves_conversation_alone(start_lanes, model, reply, job):
+    lanes = await start_lanes("gemini")
+    model.script(reply)
+    with pytest.raises(UnavailableError):
+        await heard(lanes, task(**job))
+    assert (await heard(lanes))[0] == Answering("gemini", "gemini-flash-latest")
+
+
+async def test_the_last_model_is_tried_early_unless_it_is_at_a_limit(start_lanes, model, clock):
+    lanes = await start_lanes("local")
+    model.script(Status(404), Status(500), UsageLimit(2 * 86400))
+    for wait, said, requests in [
+        (0, "見つからない", 1),
+        (0, "エラー", 2),
+        (4, "エラー", 2),
+        (1, "1月6日の12時0分ごろに戻る", 3),
+        (86400, "上限", 3),
+    ]:
+        clock.advance(wait)
+        with pytest.raises(UnavailableError, match=said):
+            await heard(lanes)
+        assert len(model.requests) == requests
+
+
+async def test_advice_names_each_lanes_remedy_and_no_key(start_lanes, model, caplog):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        local = {"base_url": f"http://127.0.0.1:{unused.getsockname()[1]}/v1"}
+        lanes = await start_lanes("gemini", "local", local=local, language="en")
+        model.script(Status(401, "Bad key stand-in-gemini-key"))
+        with pytest.raises(UnavailableError, match="Gemini isn't logged in") as refusal:
+            await heard(lanes)
+    for remedy in "api_key under [gemini]", "ollama serve", local["base_url"]:
+        assert remedy in refusal.value.advice
+    assert refusal.value.advice in caplog.text
+    assert "stand-in-gemini-key" not in caplog.text + str(lanes.status())
+
+
+async def test_with_no_lane_set_up_the_terminal_is_told_at_start(start_lanes, caplog):
+    lanes = await start_lanes("gemini", gemini={"api_key": " "})
+    assert "[gemini] に api_key" in caplog.text
+    assert lanes.status()[0]["state"] == "unconfigured"
+    with pytest.raises(UnavailableError, match="設定されていない"):
+        lanes.require("chat")
+
+
+async def test_falling_back_never_adds_power(start_lanes, model):
+    lanes = await start_lanes("gemini", "local", investigate_lanes=["local"])
+    calls = []
+    model.script(Status(500))
+    with pytest.raises(UnavailableError):
+        await lanes.complete(investigation(calls))
+    with pytest.raises(UnavailableError, match="調査を任せられる"):
+        await lanes.complete(replace(investigation(calls), lanes=["gemini"]))
+    assert not asked(model)
+
+    model.script(ToolUse("probe", {}))
+    tools = (await investigation(calls).job_for("gemini")).tools
+    with pytest.raises(UnavailableError):
+        await lanes.complete(task(tools=tools))
+    assert not calls and not model.last.tools
+
+
+async def test_no_plan_id_reaches_a_model(start_lanes, model):
+    lanes = await start_lanes("local")
+    plan = "承認 plan_6489039c7d82"
+    await lanes.complete(task(plan, system=plan, history=[Message("assistant", plan)]))
+    assert model.last.raw.count("承認") == 3
+    assert "6489039c7d82" not in model.last.raw
