@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bridge.core import Core
 from bridge.keys import same_secret
-from bridge.web.http import refusal
+from bridge.web import http
+from bridge.web.openai import shapes
 
 LOOPBACK_ORIGIN = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
 
@@ -50,9 +51,9 @@ class Guard:
     def _foreign(self, request: HTTPConnection) -> Response | None:
         name = _PORT.sub("", request.headers.get("host", "").lower())
         if name and name not in self._names and not _ADDRESS.fullmatch(name):
-            return refusal(403, "Unknown Host header.", "Add the name to allowed_hosts.")
+            return _refusal(request, 403, "Unknown Host header.", "Add the name to allowed_hosts.")
         if not _has_own_origin(request) and not self._welcome(request.headers["origin"]):
-            return refusal(403, "Foreign origin.", "Add it to allowed_origins.")
+            return _refusal(request, 403, "Foreign origin.", "Add it to allowed_origins.")
         return None
 
     def _unauthorised(self, request: HTTPConnection) -> Response | None:
@@ -61,12 +62,14 @@ class Guard:
             return None
         if not self._has_cookie(request):
             advice = "Send Authorization: Bearer <token>."
-            return refusal(401, "The token is missing or wrong.", advice)
+            return _refusal(request, 401, "The token is missing or wrong.", advice)
         # A cookie ignores ports, so the browser sends it from any page on this host.
         asker = request.headers.get("sec-fetch-site", "none")
         if _has_own_origin(request) and asker in ("same-origin", "none"):
             return None
-        return refusal(403, "The console's cookie is good only on the console's own pages.")
+        return _refusal(
+            request, 403, "The console's cookie is good only on the console's own pages."
+        )
 
     def _welcome(self, origin: str) -> bool:
         listed = self._core.settings.allowed_origins
@@ -85,3 +88,9 @@ class Guard:
 def _has_own_origin(request: HTTPConnection) -> bool:
     origin, host = request.headers.get("origin"), request.headers.get("host", "")
     return origin is None or origin.lower().partition("://")[2] == host.lower()
+
+
+def _refusal(request: HTTPConnection, status: int, message: str, advice: str = "") -> Response:
+    """OpenAI clients show an error only if it has the shape that they know."""
+    shape = shapes.refusal if request.scope["path"].startswith("/v1/") else http.refusal
+    return shape(status, message, advice)

@@ -1,5 +1,6 @@
 """What each page is shown. Changes go through the same routes as for any other client."""
 
+import asyncio
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from starlette.routing import BaseRoute, Route
 
 from bridge.errors import InputError
 from bridge.speech.cues import EMOTIONS
+from bridge.web.console.charts import Chart, bars, chart
 from bridge.web.console.render import Renderer
 from bridge.web.services import Services
 
@@ -18,6 +20,11 @@ T = TypeVar("T")
 
 PAGE_SIZE = 30
 MAX_QUERY_CHARS = 500
+MOST_TURNS = 10
+MOST_INVESTIGATIONS = 5
+CHART_SECONDS = 24 * 3600
+# Each charted probe, and the value at which a host is full: percent, and load per core.
+CHARTS = {"disk": 100, "load": 1}
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,13 @@ class Pages:
         self._store = hashlib.sha256(bytes(services.core.settings.home)).hexdigest()[:12]
 
     async def talk(self, request: Request) -> Response:
-        return await self._page("talk", "/")
+        return await self._page("talk", "/", investigations=self._services.ops.investigations())
+
+    async def plans(self, request: Request) -> Response:
+        plans = self._services.ops.plans
+        history = paged(request, lambda offset, limit: plans.history(limit, offset))
+        trails = {plan.id: plans.trail(plan.id) for plan in history.items}
+        return await self._page("plans", "/plans", history=history, trails=trails)
 
     async def memory(self, request: Request) -> Response:
         memory = self._services.memory
@@ -69,15 +82,49 @@ class Pages:
         await self._services.reminders.cancel(request.path_params["id"])
         return Response(status_code=204)
 
+    async def status(self, request: Request) -> Response:
+        services, ops = self._services, self._services.ops
+        running = ops.investigations()
+        recent = ops.recent_investigations(MOST_INVESTIGATIONS)
+        return await self._page(
+            "status",
+            "/status",
+            lanes=services.coordinator.status(),
+            memory_state=services.memory.state,
+            hosts=ops.status(),
+            charts=await asyncio.to_thread(self._charts),
+            investigations=running + [case for case in recent if case not in running],
+            turns=bars([*reversed(services.talk.timelines)])[:MOST_TURNS],
+        )
+
+    async def check_host(self, request: Request) -> Response:
+        host = request.path_params["name"]
+        await asyncio.gather(*(self._services.ops.probe(host, probe) for probe in CHARTS))
+        return Response(status_code=204)
+
+    def _charts(self) -> dict[tuple[str, str], Chart | None]:
+        ops, since = self._services.ops, self._services.core.clock.time() - CHART_SECONDS
+        return {
+            (host.name, probe): chart(
+                [s for s in ops.samples(host.name, probe) if s[0] > since], full
+            )
+            for host in ops.hosts.all()
+            for probe, full in CHARTS.items()
+        }
+
     async def _page(self, name: str, section: str, **context: object) -> Response:
-        frame = {"section": section, "store": self._store, "cues": EMOTIONS, "waiting": 0}
-        return await self._renderer.page(name, **frame, **context)
+        frame = {"section": section, "store": self._store, "emotions": EMOTIONS}
+        pending = self._services.ops.plans.pending()
+        return await self._renderer.page(name, pending=pending, **frame, **context)
 
 
 def routes(services: Services, renderer: Renderer) -> list[BaseRoute]:
     pages = Pages(services, renderer)
     return [
         Route("/", pages.talk),
+        Route("/plans", pages.plans),
+        Route("/status", pages.status),
+        Route("/hosts/{name}/check", pages.check_host, methods=["POST"]),
         Route("/memory", pages.memory),
         Route("/diary", pages.diary),
         Route("/reminders", pages.reminders),

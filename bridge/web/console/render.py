@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse
 from bridge.characters import Character
 from bridge.core import Core
 from bridge.prompts import templates
+from bridge.speech import read_wire
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -65,10 +66,11 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["when"] = self._when
+        environment.filters.update(when=self._when, wire=read_wire)
         environment.globals.update(
             language=phrases.language,
             zone=self._core.clock.zone.key,
+            phrase=phrases,
             known=lambda table, name: wording.get(f"{table}.{name}", name),
             t=lambda key, **fields: phrases(f"console.{key}", **fields),
             script_words={

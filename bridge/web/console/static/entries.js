@@ -3,27 +3,34 @@
 import { $, element, words } from "./shared.js";
 import { readWire } from "./wire.js";
 
-const CARD_HEADER = /^【(.*?)】(.*)/;
-const APPROVAL = /^(.*?)((?:承認|approve) plan_[0-9a-f]+)$/;
+const CARD_HEADER = /^【([^\n]*?)】([^\n]*)/;
+// Lines that a card quotes, such as a server's output, stay together.
+const QUOTE = "│";
+const ROWS = /│[^\n]*(?:\n│[^\n]*)*|[^\n]+/g;
+const FIELD = /^([^:]{1,28}): (.+)$/;
+const DECISION = /^(?:承認|却下|approve|reject) plan_[0-9a-f]{12}$/;
 const CLOCK = { timeZone: document.body.dataset.zone, hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 const clock = new Intl.DateTimeFormat(document.documentElement.lang, CLOCK);
 const calendar = new Intl.DateTimeFormat(document.documentElement.lang, { ...CLOCK, month: "short", day: "numeric" });
 const HALF_A_DAY_MS = 12 * 3600 * 1000;
 
 function cardRow(row) {
-  if (row.startsWith("$ ")) return element("pre", "terminal", row);
-  const [, lead, line] = row.match(APPROVAL) ?? [];
-  if (!line) return element("p", "", row);
-  const approval = element("div", "approval", element("code", "", line), $("copy-button").content.cloneNode(true));
-  return lead ? [element("p", "muted", lead), approval] : approval;
+  if (row.startsWith(QUOTE)) return element("pre", "terminal", row.replace(/(^|\n)│ ?/g, "$1"));
+  if (DECISION.test(row)) {
+    return element("div", "approval", element("code", "", row), $("copy-button").content.cloneNode(true));
+  }
+  const [, label, value] = row.match(FIELD) ?? [];
+  if (!label) return element("p", "", row);
+  const tag = label === words.command ? "code" : "span";
+  return element("p", "field", element("span", "muted", label), element(tag, "", value));
 }
 
 /** The filter lets no model text start with the header's bracket. */
 function blockOf(text) {
-  const [first, ...rows] = text.split("\n");
-  const [, title, headline] = first.match(CARD_HEADER) ?? [];
-  if (title === undefined) return element("pre", "terminal", text);
-  return element("section", "card", element("header", "", element("b", "", title), headline), ...rows.flatMap(cardRow));
+  const [header, title, headline] = text.match(CARD_HEADER) ?? [];
+  if (!header) return element("pre", "terminal", text);
+  const rows = text.slice(header.length).match(ROWS) ?? [];
+  return element("section", "card", element("header", "", element("b", "", title), headline), ...rows.map(cardRow));
 }
 
 function partsOf({ kind, text, unfinished }) {

@@ -3,7 +3,7 @@
 import { $ } from "./shared.js";
 
 const FENCE = "```";
-const EMOTIONS = $("main").dataset.cues.split(" ");
+const EMOTIONS = $("main").dataset.emotions.split(" ");
 const CUE = new RegExp(`\\[(?:(${EMOTIONS.join("|")})|motion:[a-z_]+)\\]`);
 const UNFINISHED = /(?:`{1,2}|\[[a-z_:]*)$/;
 const SENTENCE = /.{0,300}?(?:[。！？]+[」』）]*|[.!?]+["')]*(?=\s)|\n)|.{1,300}/gsu;
