@@ -10,7 +10,7 @@ type Detectors = { new (): Detector; requestPermission(): Promise<PermissionStat
 
 export class Presence {
   /** A browser keeps a page silent until its first click, unless it was started not to. */
-  silenced = !navigator.userActivation.hasBeenActive
+  silenced = true
   private detector?: Detector
   private detectors = (window as { IdleDetector?: Detectors }).IdleDetector
 

@@ -1,0 +1,211 @@
+"""The overlay in a real AITuberKit, which must be linked and running at TEST_AITUBERKIT_URL."""
+
+import json
+import os
+import re
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from bridge.avatar.link import window_url
+from bridge.outbox import Report
+from tests.support.bridge import eventually
+from tests.support.mock_api import SearchResults, Text, ToolUse
+from tests.support.voice_engine import LUX, VoiceEngine
+from tests.support.vrm import block_figure
+
+KIT = os.environ.get("TEST_AITUBERKIT_URL", "").rstrip("/")
+HARUNO, HARUTO = 888753760, 1234567008
+
+pytestmark = [
+    pytest.mark.skipif(not KIT, reason="TEST_AITUBERKIT_URL is not set"),
+    pytest.mark.timeout(300),
+]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def engine():
+    with VoiceEngine() as engine:
+        engine.sound_seconds = 0.3
+        yield engine
+
+
+@pytest.fixture
+async def page(tmp_path):
+    """A window with the flag and the permission that `avatar open` gives it."""
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=["--autoplay-policy=no-user-gesture-required", "--enable-unsafe-swiftshader"],
+        )
+        page = await browser.new_page(viewport={"width": 1000, "height": 700})
+        page.set_default_timeout(60_000)
+        page.devtools = await page.context.new_cdp_session(page)
+        target = (await page.devtools.send("Target.getTargetInfo"))["targetInfo"]
+        grant = {"permissions": ["idleDetection"], "browserContextId": target["browserContextId"]}
+        await page.devtools.send("Browser.grantPermissions", grant | {"origin": KIT})
+        await lock_screen(page, False)
+        # AITuberKit's own list of models, whatever its folder holds.
+        await page.route(
+            "**/api/get-vrm-list*", lambda it: it.fulfill(json=["a.vrm", "haruno.vrm"])
+        )
+        await page.route(f"{KIT}/vrm/*", lambda it: it.fulfill(body=block_figure((1, 0.3, 0.5))))
+        crashes = []
+        page.on("pageerror", crashes.append)
+        yield page
+        await page.screenshot(path=tmp_path / "last.png")
+        await browser.close()
+        assert crashes == []
+
+
+@pytest.fixture
+def start(start_bridge, engine, home, page, clock):
+    async def start(**config):
+        cast = [
+            {"id": "haruno", "name": "Haruno", "voice": {"speaker": HARUNO}},
+            {"id": "haruto", "name": "Haruto", "voice": {"speaker": "Lux"}, "vrm": "春人.vrm"},
+        ]
+        home.mkdir()
+        (home / "characters.json").write_text(json.dumps(cast), encoding="utf-8")
+        (home / "春人.vrm").write_bytes(block_figure((0.2, 0.4, 1)))
+        config["avatar"] = {"aivis_speech_url": engine.url, "port": urlsplit(KIT).port}
+        bridge = await start_bridge(**config)
+        bridge.config = config | {"port": bridge.core.settings.port}
+        await page.goto(window_url(bridge.core.settings, clock.time()))
+        await expect(page.get_by_role("button", name="Haruno", pressed=True)).to_be_visible()
+        return bridge
+
+    return start
+
+
+async def send(page, text):
+    await page.get_by_test_id("chat-message-input").fill(text)
+    await page.get_by_test_id("chat-send-button").click()
+
+
+async def lock_screen(page, locked):
+    state = {"isUserActive": not locked, "isScreenUnlocked": not locked}
+    await page.devtools.send("Emulation.setIdleOverride", state)
+
+
+async def heard(engine, words):
+    """The voice in which the words were spoken."""
+    return await eventually(lambda: next((v for v, text in engine.spoken if words in text), 0), 60)
+
+
+async def setting(page, key):
+    saved = await page.evaluate("localStorage.getItem('avatar-bridge-settings')")
+    return json.loads(saved)["state"][key]
+
+
+async def in_settings(page, tab):
+    await page.get_by_test_id("open-settings-button").click()
+    await page.get_by_test_id(f"settings-tab-{tab}").locator("visible=true").click()
+
+
+async def test_chat_search_report_card_approval_and_result(start, page, model, engine, tmp_path):
+    done = tmp_path / "backed-up"
+    action = {"description": "バックアップ", "argv": ["touch", str(done)], "hosts": ["local"]}
+    bridge = await start(lanes=["claude"], actions={"backup.run": action})
+    assert page.url == f"{KIT}/bridge/"
+    assert bridge.token not in await page.evaluate("localStorage['aitube-kit-settings'] ?? ''")
+
+    model.script("[happy]こんにちは！")
+    await send(page, "やあ")
+    assert await heard(engine, "こんにちは") == HARUNO
+
+    found = [ToolUse("WebSearch", {"query": "天気"}), SearchResults("晴れ"), "晴れ。"]
+    model.script("<search>明日 天気</search>", *found, "[happy]明日は晴れだって。")
+    await send(page, "明日の天気は？")
+    await heard(engine, "明日は晴れだって")
+    await expect(page.get_by_test_id("chat-message-code")).to_contain_text("example.com")
+
+    proposal = {"host": "local", "action": "backup.run", "reason": "しばらく取っていない"}
+    propose = ToolUse("mcp__ops__propose", proposal)
+    model.script("見てみるね。<investigate>調べて</investigate>", propose, "そろそろ取ろう。")
+    await send(page, "バックアップを見て")
+    await heard(engine, "そろそろ取ろう")
+    card = page.get_by_test_id("chat-message-code").filter(has_text="承認 plan_").last
+    line = re.search(r"承認 plan_\w+", await card.inner_text())[0]
+    await page.screenshot(path=tmp_path / "card.png")
+    assert not done.exists()
+
+    await send(page, line)
+    await expect(page.get_by_text("approved_by_user")).to_be_visible()
+    assert done.exists()
+    assert not any("plan_" in text for _, text in engine.spoken)
+    await eventually(lambda: not bridge.core.outbox.waiting())
+
+
+async def test_switching_by_talking_and_on_screen(start, page, model, engine, tmp_path):
+    bridge = await start()
+    model.script("ハルトに代わるね。またあとでね。<character>haruto</character>", "声はまだ。")
+    await send(page, "ハルトに代わって")
+    await expect(page.get_by_role("status")).to_contain_text("avatar voice install")
+    assert await heard(engine, "またあとでね") == HARUNO
+    assert (await setting(page, "selectedVrmPath")).startswith("blob:")
+    await send(page, "聞こえる？")
+    await expect(page.get_by_text("声はまだ。")).to_be_visible()
+    await page.screenshot(path=tmp_path / "missing-voice.png")
+
+    engine.speakers |= LUX
+    await expect(page.get_by_role("status")).to_have_count(0)
+    await page.reload()
+    model.script("ぼくだよ。")
+    await send(page, "誰？")
+    assert await heard(engine, "ぼくだよ") == HARUTO
+    assert (HARUNO, "声はまだ。") not in engine.spoken
+
+    await in_settings(page, "character")
+    await page.locator("select:has(option[value='/vrm/a.vrm'])").select_option("/vrm/haruno.vrm")
+    await page.get_by_test_id("close-settings-button").click()
+    await eventually(lambda: bridge.core.characters.active.id == "haruno")
+    model.script("わたしだよ。")
+    await send(page, "誰？")
+    assert await heard(engine, "わたしだよ") == HARUNO
+
+    await page.get_by_role("button", name="Haruto").click()
+    await expect(page.get_by_role("button", name="Haruto", pressed=True)).to_be_visible()
+    assert bridge.core.characters.active.id == "haruto"
+
+
+async def test_reports_wait_for_a_reply_a_lock_and_a_restart(
+    start, start_bridge, page, model, engine
+):
+    bridge = await start()
+    outbox = bridge.core.outbox
+    model.script(Text(["ひとつめ。", "ふたつめ。", "みっつめ。"], chunk_delay=0.3))
+    await send(page, "数えて")
+    await heard(engine, "ひとつめ")
+    await outbox.post(Report("test", "割り込み。"))
+    await heard(engine, "割り込み")
+    assert [text for _, text in engine.spoken][-2:] == ["みっつめ。", "割り込み。"]
+
+    await lock_screen(page, True)
+    await eventually(lambda: not outbox.listening)
+    await outbox.post(Report("test", "おかえり。"))
+    await bridge.stop()
+    await lock_screen(page, False)
+    await expect(page.get_by_role("status")).to_contain_text("avatar open")
+    await start_bridge(**bridge.config)
+    await heard(engine, "おかえり")
+    await expect(page.get_by_role("status")).to_have_count(0)
+    await expect(page.get_by_text("おかえり。")).to_have_count(1)
+
+
+async def test_while_live_no_report_is_taken_and_the_owner_is_a_guest(start, page, model, engine):
+    bridge = await start()
+    await eventually(lambda: bridge.core.outbox.listening)
+    await in_settings(page, "youtube")
+    await page.get_by_role("switch").first.click()
+    await page.get_by_test_id("close-settings-button").click()
+    await eventually(lambda: not bridge.core.outbox.listening)
+    await bridge.core.outbox.post(Report("test", "内緒の報告。"))
+
+    model.script("みんな、ようこそ。")
+    await send(page, "状態")
+    await heard(engine, "ようこそ")
+    assert len(bridge.core.outbox.waiting()) == 1
