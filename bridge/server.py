@@ -2,23 +2,32 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
+import stat
+import sys
+import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 
 import uvicorn
 from filelock import FileLock, Timeout
 
 from bridge.app import open_bridge
+from bridge.avatar.processes import GLANCE_SECONDS, Record
+from bridge.avatar.service import Notifier
 from bridge.clock import Clock
 from bridge.errors import ConfigError
+from bridge.keys import Keys
 from bridge.settings import Settings
 from bridge.web.services import Services
 from bridge.web.site import build_site
 
 LINK_SECONDS = 3600
+STOP_SIGNALS = {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"}
+"""No system has them all. SIGHUP stays ignored under `nohup`."""
 
 
 class _Server(uvicorn.Server):
@@ -59,15 +68,34 @@ def serve(settings: Settings) -> None:
         runner.run(_serve(settings))
 
 
+def console_link(settings: Settings, url: str) -> str:
+    """Signs a browser in to the console."""
+    ticket = Keys(settings.token.get_secret_value()).issue("link", time.time() + LINK_SECONDS)
+    return f"{url}/login#{ticket}"
+
+
 async def _serve(settings: Settings) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    for name in signal.Signals.__members__.keys() & STOP_SIGNALS:
+        if signal.getsignal(number := signal.Signals[name]) != signal.SIG_IGN or name != "SIGHUP":
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    systemd, record = Notifier(), Record(settings.home, "serve")
     async with serving(settings) as services:
-        core = services.core
-        ticket = core.keys.issue("link", core.clock.time() + LINK_SECONDS)
-        print(f"avatar-bridge is running. Open {core.settings.url}/login#{ticket}", flush=True)
-        await stop.wait()
+        with record.of_this_process():
+            print(_greeting(services.core.settings), flush=True)
+            systemd.send("READY=1")
+            while not (stop.is_set() or record.asked_to_stop):
+                systemd.still_alive()  # From the event loop, so that a blocked one is noticed.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), GLANCE_SECONDS)
+            systemd.send("STOPPING=1")
+
+
+def _greeting(settings: Settings) -> str:
+    """A file or the journal would keep the link, and others may read those."""
+    if sys.stdout and (sys.stdout.isatty() or stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)):
+        return f"avatar-bridge is running. Open {console_link(settings, settings.url)}"
+    return f"avatar-bridge is running at {settings.url}. `avatar-bridge console` signs you in."
 
 
 @contextmanager

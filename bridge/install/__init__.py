@@ -1,0 +1,1 @@
+"""Setting up, upgrading and removing the bridge on this machine."""

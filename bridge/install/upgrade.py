@@ -1,0 +1,105 @@
+"""Installing newer code from where this copy came from.
+
+Windows cannot replace a library that is loaded. So this process imports nothing that is compiled,
+and leaves each step that needs the bridge's own code to a child (`upgrade_steps`).
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from bridge.avatar.command import own_command
+from bridge.errors import InputError, UnavailableError
+
+NAME = "avatar-bridge"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A checkout, or else a git URL."""
+
+    folder: Path | None = None
+    url: str = ""
+    editable: bool = False
+
+
+def upgrade(given: str | None) -> None:
+    source = _parse(given) if given else _origin()
+    if source.folder and not (source.folder / "bridge" / "cli").is_dir():
+        advice = "Give the checkout or its git URL: avatar-bridge upgrade SOURCE"
+        raise InputError(f"{source.folder} is not a checkout of avatar-bridge.", advice)
+    _step("back-up")
+    if source.folder and _has_upstream(source.folder):
+        _run(["git", "pull", "--ff-only"], source.folder)
+    _step("pause")
+    try:
+        _set_own_program_aside()
+        _run(_install_command(source), source.folder)
+    finally:
+        _step("resume")
+    print("Upgraded.")
+
+
+def _origin() -> Source:
+    """From the record that every installer leaves (PEP 610)."""
+    record = json.loads(distribution(NAME).read_text("direct_url.json") or "{}")
+    if vcs := record.get("vcs_info"):
+        revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
+        return Source(url=f"{vcs['vcs']}+{record['url']}{revision}")
+    if "dir_info" not in record:
+        advice = "Give a checkout or a git URL: avatar-bridge upgrade SOURCE"
+        raise InputError("This copy was not installed from a checkout or a git URL.", advice)
+    address = urlsplit(record["url"])
+    folder = Path(url2pathname(f"//{address.netloc}" * bool(address.netloc) + address.path))
+    return Source(folder, editable=record["dir_info"].get("editable", False))
+
+
+def _parse(given: str) -> Source:
+    if "://" in given:
+        return Source(url="git+" + given.removeprefix("git+"))
+    return Source(Path(given).expanduser().resolve())
+
+
+def _has_upstream(folder: Path) -> bool:
+    if not (folder / ".git").exists():
+        return False
+    asked = ["git", "rev-parse", "@{upstream}"]
+    return subprocess.run(asked, cwd=folder, capture_output=True).returncode == 0
+
+
+def _install_command(source: Source) -> list[str]:
+    """To run in the checkout: uv would split the full path of a constraints file at its spaces."""
+    search = os.pathsep.join([*os.get_exec_path(), str(Path.home() / ".local" / "bin")])
+    if uv := shutil.which("uv", path=search):
+        argv = [uv, "pip", "install", "--python", sys.executable, "--reinstall-package", NAME]
+    else:
+        argv = [sys.executable, "-m", "pip", "install", "--upgrade"]
+    if not source.folder:
+        return [*argv, source.url]
+    pinned = ["-c", "constraints.txt"] if (source.folder / "constraints.txt").exists() else []
+    return [*argv, *pinned, *(["-e"] if source.editable else []), "."]
+
+
+def _set_own_program_aside() -> None:
+    """Windows lets a running program be renamed, but not replaced. The copy is not running."""
+    if sys.platform == "win32":
+        program = Path(sys.executable).with_name(f"{NAME}.exe")
+        if program.exists():
+            shutil.copy(program.replace(program.with_suffix(".old")), program)
+
+
+def _step(name: str) -> None:
+    if subprocess.run(own_command("upgrade-step", name)).returncode:
+        raise UnavailableError(f"The upgrade stopped at the step `{name}`, for the cause above.")
+
+
+def _run(argv: list[str], folder: Path | None) -> None:
+    if subprocess.run(argv, cwd=folder).returncode:
+        raise UnavailableError(f"Not upgraded: `{' '.join(argv)}` failed, for the cause above.")
