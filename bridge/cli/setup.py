@@ -1,3 +1,129 @@
+"""Setting up, checking and upgrading."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
 app = typer.Typer()
+service = typer.Typer(help="Run the bridge or a worker under systemd.", no_args_is_help=True)
+app.add_typer(service, name="service")
+
+Kind = Annotated[Literal["bridge", "worker"], typer.Argument()]
+
+
+@app.command()
+def setup(
+    aituberkit: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your AITuberKit folder, to link.")
+    ] = None,
+    server: Annotated[
+        bool, typer.Option("--server", help="Leave out the voice engine, overlay and shortcuts.")
+    ] = False,
+    ask: Annotated[
+        bool | None, typer.Option(help="Ask the questions. By default once, in a terminal.")
+    ] = None,
+    engine_release: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="URL SHA256", help="Another archive of the voice engine."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
+    uninstall: Annotated[
+        bool, typer.Option("--uninstall", help="Remove what was set up. Your data stays.")
+    ] = False,
+) -> None:
+    """Set up whatever is not set up yet."""
+    from bridge.install import steps
+    from bridge.settings.home import home_folder
+
+    home = home_folder()
+    choices = steps.Choices(aituberkit, server, ask, engine_release)
+    plan = steps.removing(home) if uninstall else steps.setting_up(home, choices)
+    if not steps.run_steps(plan, dry_run=dry_run):
+        sys.exit("Not everything worked. Mend the cause and run this again.")
+    if not dry_run:
+        print(f"Your data stays in {home}." if uninstall else "Done. Next: avatar-bridge doctor")
+
+
+@app.command()
+def doctor() -> None:
+    """Check every part, and say how to mend what is wrong."""
+    import asyncio
+
+    from bridge.doctor import examine
+    from bridge.settings.home import load_settings
+
+    async def report() -> list[str]:
+        levels: list[str] = []
+        async for finding in examine(load_settings()):
+            print(finding, flush=True)
+            levels.append(finding.level)
+        return levels
+
+    levels = asyncio.run(report())
+    print(f"\nFailures: {levels.count('FAIL')}. Warnings: {levels.count('warn')}.")
+    raise typer.Exit(int("FAIL" in levels))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def login(
+    options: Annotated[list[str] | None, typer.Argument(help="For `claude auth login`.")] = None,
+) -> None:
+    """Log in to Claude, with the bundled Claude Code's own login."""
+    from bridge.doctor.claude import log_in
+
+    raise typer.Exit(log_in(*options or []))
+
+
+@app.command()
+def upgrade(
+    source: Annotated[
+        str | None, typer.Argument(help="A checkout or git URL. By default the one it came from.")
+    ] = None,
+) -> None:
+    """Back up, install the newest code, refresh the overlay and restart."""
+    from bridge.install.upgrade import upgrade
+
+    upgrade(source)
+
+
+@service.command()
+def install(
+    kind: Kind = "bridge",
+    allow_sudo: Annotated[
+        bool, typer.Option("--allow-sudo", help="No sandbox, so that sudo works on this machine.")
+    ] = False,
+) -> None:
+    """Install, enable and start the unit for this user."""
+    from bridge.install.units import install_unit
+    from bridge.settings.home import load_settings
+
+    print(f"Installed and started {install_unit(kind, load_settings().home, sandbox=not allow_sudo)}")
+    if kind == "bridge" and not allow_sudo:
+        print("Its sandbox rules out sudo on this machine. For that, add --allow-sudo.")
+    print("To have it run while you are logged out, run `loginctl enable-linger`.")
+
+
+@service.command()
+def remove(kind: Kind = "bridge") -> None:
+    """Stop the unit and remove it."""
+    from bridge.install.units import remove_unit
+    from bridge.settings.home import home_folder
+
+    print("Removed." if remove_unit(kind, home_folder()) else "No such unit is installed.")
+
+
+@app.command(hidden=True)
+def launch(home: Path) -> None:
+    from bridge.install import shortcuts
+
+    shortcuts.launch(home)
+
+
+@app.command(hidden=True)
+def upgrade_step(name: Literal["back-up", "pause", "resume"]) -> None:
+    from bridge.install.upgrade_steps import back_up, pause, resume
+    from bridge.settings.home import load_settings
+
+    {"back-up": back_up, "pause": pause, "resume": resume}[name](load_settings())

@@ -1,0 +1,62 @@
+"""The running bridge: that it answers, and is not older than its code or its settings."""
+
+from collections.abc import AsyncIterator, Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from bridge.avatar.processes import Record
+from bridge.doctor.finding import Finding
+from bridge.files import PACKAGE
+from bridge.settings import Settings
+
+RESTART = "Run `avatar-bridge restart`."
+STATUS_SECONDS = 10
+
+
+async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
+    url = settings.avatar.bridge_url or settings.url
+    headers = {"authorization": f"Bearer {settings.token.get_secret_value()}"}
+    try:
+        async with httpx.AsyncClient(trust_env=False, timeout=STATUS_SECONDS) as http:
+            response = await http.get(f"{url}/api/status", headers=headers)
+    except httpx.RequestError as error:
+        yield _silent(settings, f"does not answer at {url} ({error!r})")
+        return
+    if response.status_code == 401:
+        fix = f"If the token was changed: {RESTART} A remote bridge needs its own token set here."
+        yield Finding("FAIL", "bridge", f"{url} refuses this home's token", fix)
+    elif not response.is_success or '"started_at"' not in response.text:
+        detail = f"{url} gives HTTP {response.status_code} {response.text[:200]!r}"
+        yield Finding("FAIL", "bridge", detail, "If another program has the port, set `port`.")
+    else:
+        yield _age(settings, url, response.json())
+
+
+def _silent(settings: Settings, detail: str) -> Finding:
+    if settings.avatar.bridge_url:
+        return Finding("FAIL", "bridge", detail, "Start it there, and the SSH tunnel if you use one.")
+    if Record(settings.home, "serve").leader:
+        return Finding("FAIL", "bridge", f"is running, but {detail}", RESTART)
+    fix = "Start it with `avatar-bridge avatar open` or `avatar-bridge serve`."
+    return Finding("warn", "bridge", "is not running", fix)
+
+
+def _age(settings: Settings, url: str, status: dict[str, Any]) -> Finding:
+    running, installed = status["version"], version("avatar-bridge")
+    remote = settings.avatar.bridge_url
+    if running != installed:
+        fix = "Run `avatar-bridge upgrade` on both machines." if remote else RESTART
+        return Finding("warn", "bridge", f"runs {running}, but {installed} is installed", fix)
+    code = [path for kind in ("py", "toml", "sql") for path in PACKAGE.rglob(f"*.{kind}")]
+    sources = {"the installed code": code, "config.toml": [settings.home / "config.toml"]}
+    newer = [name for name, paths in sources.items() if _edited_at(paths) > status["started_at"]]
+    if newer and not remote:
+        return Finding("warn", "bridge", f"is older than {' and '.join(newer)}", RESTART)
+    return Finding("ok", "bridge", f"{running} is running at {url}")
+
+
+def _edited_at(paths: Iterable[Path]) -> float:
+    return max(path.stat().st_mtime for path in paths)

@@ -1,0 +1,115 @@
+"""What the first run asks. Enter skips a question, and a wrong answer is asked for again."""
+
+import asyncio
+import getpass
+import re
+import sys
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bridge.avatar import desktop
+from bridge.avatar.cast import change_character
+from bridge.avatar.engine import ask_engine
+from bridge.avatar.parts import engine_part
+from bridge.avatar.paths import is_vrm, named_file
+from bridge.characters import Character, read_characters
+from bridge.doctor.claude import check_login, log_in
+from bridge.doctor.lanes import try_lanes
+from bridge.errors import BridgeError, InputError, UnavailableError
+from bridge.settings.home import editing_config, load_settings
+
+ENGINE_SECONDS = 1800
+"""On its first start the engine downloads about 900 MB."""
+
+_MODEL_SOURCE = re.compile(r'https?://.*|.*\.aivmx"?|[0-9a-f-]{36}', re.IGNORECASE)
+
+
+def ask(question: str, take: Callable[[str], object], *, secret: bool = False) -> None:
+    read = getpass.getpass if secret and sys.stdin.isatty() else input
+    while answer := read(f"{question}: ").strip():
+        try:
+            take(answer)
+            return
+        except BridgeError as error:
+            print(f"{error}\n{error.advice}".strip())
+
+
+def ask_all(home: Path, *, avatar: bool) -> None:
+    settings = load_settings(home)
+    if "claude" in settings.lanes and check_login().level != "ok":
+        ask("Log in to Claude now? [y/N]", _log_in)
+    if not settings.location:
+        ask("Where do you live, for the weather (such as 柏市)", partial(_set_location, home))
+    if not (settings.gemini.api_key or settings.local.model):
+        ask("A fallback for when Claude is at its limit: gemini or local", partial(_fallback, home))
+    for character in read_characters(home / "characters.json") if avatar else []:
+        ask(f"{character.name}'s VRM file", partial(_set_vrm, home, character))
+        voice = f"{character.name}'s voice: a name, an .aivmx file or an AivisHub link"
+        ask(voice, partial(_set_voice, home, character))
+
+
+def _word(answer: str) -> str:
+    return unicodedata.normalize("NFKC", answer).casefold()
+
+
+def _log_in(answer: str) -> None:
+    if _word(answer) in ("y", "yes", "はい") and log_in():
+        raise UnavailableError("The login did not finish.")
+
+
+def _set_location(home: Path, location: str) -> None:
+    with editing_config(home) as config:
+        config["location"] = location
+
+
+def _fallback(home: Path, answer: str) -> None:
+    if (lane := _word(answer)) == "gemini":
+        keep = partial(_keep_lane, home, lane, "api_key")
+        ask("The API key, from https://aistudio.google.com/apikey", keep, secret=True)
+    elif lane == "local":
+        usual = load_settings(home).local.base_url
+        url = input(f"The address of the OpenAI-compatible server [{usual}]: ").strip() or usual
+        ask("The model, such as gemma3:4b", partial(_keep_lane, home, lane, "model", base_url=url))
+    else:
+        raise InputError("Type gemini or local, or just Enter.")
+
+
+def _keep_lane(home: Path, lane: str, key: str, answer: str, **more: str) -> None:
+    """It is kept even if it fails, since the cause may be a server that is not started yet."""
+    with editing_config(home) as config:
+        config.setdefault(lane, {}).update({key: answer, **more})
+        if lane not in (lanes := load_settings(home).lanes):
+            config["lanes"] = [*lanes, lane]
+    for finding in asyncio.run(try_lanes(load_settings(home), [lane]))[lane]:
+        if finding.level != "ok":
+            raise UnavailableError(str(finding), "Type another, or just Enter to keep this one.")
+        print(finding)
+
+
+def _set_vrm(home: Path, character: Character, answer: str) -> None:
+    if not is_vrm(path := typed_path(answer)):
+        raise InputError(f"{path} is not a .vrm file.")
+    change_character(home, character, vrm=str(path))
+
+
+def _set_voice(home: Path, character: Character, answer: str) -> None:
+    settings, kind = load_settings(home), "aivis_speech"
+    if (engine := engine_part(settings)) and not engine.answers:
+        print("Starting the voice engine. The first time, it downloads about 900 MB…", flush=True)
+        engine.record.terminate()
+        desktop.launch(engine, lambda: engine.answers, ENGINE_SECONDS)
+    if _MODEL_SOURCE.fullmatch(answer):
+        if not (added := ask_engine(settings, kind, lambda it: it.install(answer))):
+            raise InputError("That model was installed already.", "Give the name of its voice.")
+        style = added[0]
+    else:
+        style = ask_engine(settings, kind, lambda it: it.resolve(answer))
+    change_character(home, character, voice={"engine": kind, "speaker": str(style.id)})
+    print(f"{character.name} speaks as {style}.")
+
+
+def typed_path(answer: str) -> Path:
+    """A terminal puts single quotes round a file that is dropped on it."""
+    return named_file(answer.strip("'"), Path.cwd()).resolve()

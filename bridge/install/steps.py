@@ -1,0 +1,127 @@
+"""`avatar-bridge setup`: each step is skipped once it is done, so it can be run again and again."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bridge.avatar import desktop, link
+from bridge.avatar.parts import ENGINE_VERSION, engine_program, is_listening
+from bridge.avatar.service import UNITS, installed_unit, unit_path
+from bridge.errors import BridgeError
+from bridge.install import questions
+from bridge.install.engine import install_engine, pinned_release
+from bridge.install.shortcuts import shortcut_paths, write_shortcut
+from bridge.install.units import remove_unit
+from bridge.settings import Settings
+from bridge.settings.home import load_settings
+
+
+@dataclass(frozen=True)
+class Choices:
+    aituberkit: Path | None = None
+    server: bool = False
+    """No avatar on this machine: no voice engine, overlay or shortcuts."""
+    ask: bool | None = None
+    """By default the questions are asked once, and only in a terminal."""
+    engine_release: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    do: Callable[[], object]
+    done: bool = False
+
+
+def run_steps(steps: Iterator[Step], *, dry_run: bool) -> bool:
+    """A step that fails does not hold up the others. Says whether all went well."""
+    well = True
+    for step in steps:
+        if step.done or dry_run:
+            print(f"{'Already done' if step.done else 'Would do'}: {step.title}")
+            continue
+        print(f"Doing: {step.title}", flush=True)
+        try:
+            step.do()
+        except (BridgeError, OSError) as error:
+            print(f"Failed: {error}\n{getattr(error, 'advice', '')}".strip(), file=sys.stderr)
+            well = False
+    return well
+
+
+def setting_up(home: Path, choices: Choices) -> Iterator[Step]:
+    """Lazy, since a step depends on what the ones before it did."""
+    yield Step(f"make {home}", partial(load_settings, home), (home / "token").exists())
+    settings = _settings(home)
+    asking = sys.stdin.isatty() if choices.ask is None else choices.ask
+    if not choices.server:
+        yield from _voice_engine(settings, choices)
+        yield from _overlay(settings, choices, asking)
+    if asking:
+        asked = not choices.ask and (home / "asked").exists()
+        yield Step("ask a few questions (Enter skips each)", partial(_ask, home, choices), asked)
+
+
+def removing(home: Path) -> Iterator[Step]:
+    """All that was installed. Settings, characters, memories and history stay."""
+    yield Step("stop the bridge and its parts", partial(desktop.stop, home))
+    for kind in filter(lambda kind: installed_unit(kind, home), UNITS):
+        yield Step(f"remove {unit_path(kind)}", partial(remove_unit, kind, home))
+    for path in filter(Path.exists, shortcut_paths()):
+        yield Step(f"remove {path}", path.unlink)
+    for folder in filter(Path.exists, [home / "engine"]):
+        yield Step(f"remove {folder}", partial(shutil.rmtree, folder))
+    if (settings := _settings(home)).avatar.folder:
+        yield Step(f"remove the overlay from {settings.avatar.folder}", partial(link.unlink, settings))
+
+
+def _settings(home: Path) -> Settings:
+    """A dry run must not make the home, which loading its settings would."""
+    if (home / "config.toml").exists():
+        return load_settings(home)
+    return Settings(home=home, token="none")
+
+
+def _voice_engine(settings: Settings, choices: Choices) -> Iterator[Step]:
+    avatar, home = settings.avatar, settings.home
+    installed = engine_program(home).exists()
+    if not installed and (
+        avatar.engine_command
+        or not avatar.aivis_speech_url
+        or is_listening(avatar.aivis_speech_url)
+    ):
+        print("Not needed: the AivisSpeech Engine, since you have a voice engine of your own")
+        return
+    yield Step(
+        f"download the AivisSpeech Engine {ENGINE_VERSION}",
+        lambda: install_engine(home, *choices.engine_release or pinned_release()),
+        installed,
+    )
+
+
+def _overlay(settings: Settings, choices: Choices, asking: bool) -> Iterator[Step]:
+    home, linked = settings.home, settings.avatar.folder
+    folder = choices.aituberkit.expanduser().resolve() if choices.aituberkit else linked
+    if folder:
+        done = folder == linked and link.overlay_is_current(folder)
+        yield Step(f"add the overlay to {folder}", partial(link.link, settings, folder), done)
+    elif asking:
+        yield Step("ask for the AITuberKit folder", partial(_ask_for_folder, settings))
+    if not (folder or _settings(home).avatar.folder):
+        print("No overlay or shortcuts yet: install AITuberKit, and run this with --aituberkit DIR")
+        return
+    for path in shortcut_paths():
+        yield Step(f"make the shortcut {path}", partial(write_shortcut, path, home), path.exists())
+
+
+def _ask_for_folder(settings: Settings) -> None:
+    question = "The folder into which you cloned AITuberKit (Enter skips)"
+    questions.ask(question, lambda answer: link.link(settings, questions.typed_path(answer)))
+
+
+def _ask(home: Path, choices: Choices) -> None:
+    questions.ask_all(home, avatar=not choices.server)
+    (home / "asked").touch()
