@@ -99,7 +99,9 @@ def install(
     from bridge.install.units import install_unit
     from bridge.settings.home import load_settings
 
-    print(f"Installed and started {install_unit(kind, load_settings().home, sandbox=not allow_sudo)}")
+    print(
+        f"Installed and started {install_unit(kind, load_settings().home, sandbox=not allow_sudo)}"
+    )
     if kind == "bridge" and not allow_sudo:
         print("Its sandbox rules out sudo on this machine. For that, add --allow-sudo.")
     print("To have it run while you are logged out, run `loginctl enable-linger`.")

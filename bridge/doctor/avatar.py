@@ -58,7 +58,9 @@ def _aituberkit(settings: Settings) -> Iterator[Finding]:
         return
     relink = f'Run `avatar-bridge avatar link "{folder}"`.'
     if not folder.is_dir():
-        yield Finding("FAIL", "overlay", f"{folder} is gone", "Run `avatar-bridge avatar link DIR`.")
+        yield Finding(
+            "FAIL", "overlay", f"{folder} is gone", "Run `avatar-bridge avatar link DIR`."
+        )
         return
     if link.overlay_is_current(folder):
         yield Finding("ok", "overlay", f"up to date in {folder}")
@@ -107,4 +109,6 @@ def _listening_on(port: int) -> set[str]:
     except psutil.AccessDenied:  # macOS shows a user only the sockets of their own processes.
         processes = psutil.process_iter(["net_connections"], ad_value=[])
         sockets = [(it.laddr, it.status) for p in processes for it in p.info["net_connections"]]
-    return {at[0] for at, status in sockets if status == psutil.CONN_LISTEN and at and at[1] == port}
+    return {
+        at[0] for at, status in sockets if status == psutil.CONN_LISTEN and at and at[1] == port
+    }

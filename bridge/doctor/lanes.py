@@ -18,7 +18,9 @@ from bridge.workers.job import Job, Message
 from bridge.workers.lanes import configured_workers
 
 PING = Job("chat", "This is a test of the connection.", [Message("user", "Answer only: OK")])
-ADD_A_FALLBACK = "Set api_key under [gemini], or model under [local], and keep that lane in `lanes`."
+ADD_A_FALLBACK = (
+    "Set api_key under [gemini], or model under [local], and keep that lane in `lanes`."
+)
 
 
 async def check_lanes(settings: Settings) -> AsyncIterator[Finding]:

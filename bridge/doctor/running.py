@@ -37,7 +37,9 @@ async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
 
 def _silent(settings: Settings, detail: str) -> Finding:
     if settings.avatar.bridge_url:
-        return Finding("FAIL", "bridge", detail, "Start it there, and the SSH tunnel if you use one.")
+        return Finding(
+            "FAIL", "bridge", detail, "Start it there, and the SSH tunnel if you use one."
+        )
     if Record(settings.home, "serve").leader:
         return Finding("FAIL", "bridge", f"is running, but {detail}", RESTART)
     fix = "Start it with `avatar-bridge avatar open` or `avatar-bridge serve`."

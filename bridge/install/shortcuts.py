@@ -73,7 +73,7 @@ def write_shortcut(path: Path, home: Path) -> None:
         link.SetWorkingDirectory(str(home))
         link.QueryInterface(pythoncom.IID_IPersistFile).Save(str(path), 0)
         return
-    # A session's own PATH lacks what a shell profile adds, such as the Node.js of a version manager.
+    # A session's PATH lacks what a shell profile adds, such as the Node.js of a version manager.
     argv = ["/usr/bin/env", f"PATH={os.pathsep.join(os.get_exec_path())}", *argv]
     if path.suffix == ".plist":
         agent = {"Label": NAME, "ProgramArguments": argv, "RunAtLoad": True}

@@ -75,7 +75,9 @@ def removing(home: Path) -> Iterator[Step]:
     for folder in filter(Path.exists, [home / "engine"]):
         yield Step(f"remove {folder}", partial(shutil.rmtree, folder))
     if (settings := _settings(home)).avatar.folder:
-        yield Step(f"remove the overlay from {settings.avatar.folder}", partial(link.unlink, settings))
+        yield Step(
+            f"remove the overlay from {settings.avatar.folder}", partial(link.unlink, settings)
+        )
 
 
 def _settings(home: Path) -> Settings:
