@@ -18,7 +18,7 @@ from bridge.speech import hide_plan_ids, without_cues
 from bridge.talk.reply import apology
 
 log = logging.getLogger(__name__)
-logging.getLogger("apprise").propagate = False  # It logs addresses, which hold tokens.
+logging.getLogger("apprise").disabled = True  # It logs addresses, which hold tokens.
 
 # In Japanese this is just under the 4,096 bytes past which ntfy makes a message an attachment.
 MAX_CHARS = 1_300
