@@ -85,8 +85,10 @@ async def week(folder, model):
     exactly("week: automatic investigations", investigations, EXPECTED_INVESTIGATIONS)
     exactly("week: greetings", heard["greeting"], MORNINGS)
     figure("week: nudges, none of them answered", heard["nudge"], at_most=3)
-    spoken = heard["greeting"] + heard["nudge"] + investigations
-    figure("week: model calls", len(model.requests), at_most=spoken)
+    investigating = sum(bool(request.tools) for request in model.requests)
+    figure("week: model calls by investigations", investigating)
+    spoken = heard["greeting"] + heard["nudge"]
+    exactly("week: all other model calls", len(model.requests) - investigating, spoken)
 
 
 def exactly(name, count, expected):
@@ -135,6 +137,15 @@ def reminders(model):
     figure("added by 1,000 pending reminders", with_them - without, "ms", at_most=1)
 
 
+def punctuality(model):
+    with bridge_process(model.url) as bridge, bridge.http.stream("GET", "/events") as events:
+        model.script('うん。<remind in="2s">お茶</remind>')
+        due = time.perf_counter() + 2
+        bridge.turn("お願い")
+        next(line for line in events.iter_lines() if "お茶" in line)
+        figure("a reminder is late by", (time.perf_counter() - due) * 1000, "ms", at_most=1000)
+
+
 def main():
     with tempfile.TemporaryDirectory() as name, ScriptedModel() as model:
         folder = Path(name)
@@ -144,6 +155,7 @@ def main():
         asyncio.run(week(folder, model))
         idle_cpu(folder, model)
         reminders(model)
+        punctuality(model)
 
 
 if __name__ == "__main__":

@@ -42,11 +42,10 @@ class Watches:
         }
 
     def all(self) -> Iterator[Watch]:
-        for host in self._ops.hosts.all():
-            if self.covers(Key(host.name, REACHABLE)):
-                read = partial(self._read_host, host.name)
-                yield Watch(host.name, (REACHABLE, DISK, UNITS), self._settings.poll_seconds, read)
-                yield Watch(host.name, (), LOAD_SECONDS, partial(self._sample_load, host.name))
+        for host in self._watched_hosts():
+            read = partial(self._read_host, host)
+            yield Watch(host, (REACHABLE, DISK, UNITS), self._settings.poll_seconds, read)
+            yield Watch(host, (), LOAD_SECONDS, partial(self._sample_load, host))
         for name, check in self._core.settings.checks.items():
             every = check.every_seconds or self._settings.poll_seconds
             for host_name in self._hosts_for(check):
@@ -54,14 +53,13 @@ class Watches:
                 yield Watch(host_name, (OWN + name,), every, read)
 
     def covers(self, key: Key) -> bool:
-        if not self._unwatched or not (host := self._ops.hosts.get(key.host)):
-            return True
-        subjects = {key.subject, key.subject.removesuffix(".service")}
-        names = map(fold, [host.name, *host.settings.aliases])
-        return self._unwatched.isdisjoint((name, each) for name in names for each in subjects)
+        return key.subject == WHOLE or self._is_watched(key.host, key.subject)
 
     def verify(self) -> None:
         """A check that could never run stops start-up, as any other bad setting does."""
+        for name in {host for host, _ in self._unwatched}:
+            if name != "local" and not self._ops.hosts.get(name):
+                raise ConfigError(f"proactive.unwatched: there is no host {name}.")
         for name, check in self._core.settings.checks.items():
             try:
                 for host in check.hosts:
@@ -71,8 +69,20 @@ class Watches:
                 if not self._hosts_for(check):
                     first = next((host.name for host in self._ops.hosts.all()), "local")
                     self._ops.check_probe(first, check.probe, check.args)
+                    raise InputError("every host that has it is unwatched, so name one in `hosts`.")
             except InputError as error:
                 raise ConfigError(f"checks.{name}: {error}") from error
+
+    def _watched_hosts(self) -> list[str]:
+        return [host.name for host in self._ops.hosts.all() if self._is_watched(host.name, WHOLE)]
+
+    def _is_watched(self, host_name: str, subject: str) -> bool:
+        host, subjects = (
+            self._ops.hosts.find(host_name),
+            {subject, subject.removesuffix(".service")},
+        )
+        names = map(fold, [host.name, *host.settings.aliases])
+        return self._unwatched.isdisjoint((name, each) for name in names for each in subjects)
 
     def _hosts_for(self, check: CheckSettings) -> Sequence[str]:
         hosts = self._ops.hosts
@@ -80,7 +90,7 @@ class Watches:
             address = check.url.host or ""
             named = [*check.hosts, address, address.partition(".")[0]]
             return [next((host.name for host in map(hosts.get, named) if host), "")]
-        named = check.hosts or [host.name for host in hosts.all()]
+        named = check.hosts or self._watched_hosts()
         return [it.name for it in map(hosts.get, named) if it and self._can_run(it.name, check)]
 
     def _can_run(self, host: str, check: CheckSettings) -> bool:

@@ -126,7 +126,9 @@ class Reminders:
             return moved.rowcount > 0
 
         phrase = "late" if now - reminder.due_at > LATE_SECONDS else "due"
-        said = self._say(f"reminders.{phrase}", text=speakable(reminder.text).strip())
+        # It names its time, since a window may not take it until much later.
+        at = self._core.clock.local(reminder.due_at)
+        said = self._say(f"reminders.{phrase}", at=at, text=speakable(reminder.text).strip())
         shown = card(self._say("reminders.title"), self.when(reminder), defang(reminder.text))
         # A repeat that nobody heard gives way to the next one, so that they do not pile up.
         report = Report(

@@ -96,7 +96,6 @@ async def test_many_hosts_lost_at_once_are_one_report_and_sleep_is_none(
 
 
 async def test_an_approved_reboot_raises_no_alert(start_bridge, model, sshd):
-    sshd.program("cat", '[ "$1" = /proc/sys/kernel/random/boot_id ] && echo old || /bin/cat "$@"')
     sshd.program("reboot", "")
     sshd.program("shutdown", "")
     bridge = await start_bridge(
@@ -111,7 +110,9 @@ async def test_an_approved_reboot_raises_no_alert(start_bridge, model, sshd):
     sshd.stop()
     await live_through(bridge, 300)
     assert bridge.services.proactive.problems.open() == []
-    await live_through(bridge, 900)  # It has not come back, which is a problem after all.
+    bridge.core.clock.advance(900)  # It has not come back, which is a problem after all.
+    await eventually(lambda: not ops.rebooting("mars"))
+    await live_through(bridge, 90)
     assert [it.name for it in bridge.services.proactive.problems.open()] == ["mars への接続"]
 
 
@@ -142,6 +143,7 @@ async def test_the_owners_checks_cover_probes_backups_and_web_pages(start_bridge
             "page": {"url": url, "contains": "healthy"},
             "login": {"url": url, "status": 401},
         }
+        checks = {name: check | {"hosts": ["local"]} for name, check in checks.items()}
         probes = {"heat": {"argv": ["echo", "temp=71.5'C"]}}
         bridge = await start_bridge(proactive=UNINVESTIGATED, checks=checks, probes=probes)
         await live_through(bridge, 60)

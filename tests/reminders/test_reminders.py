@@ -20,7 +20,7 @@ async def test_a_reminder_shows_its_full_date_and_fires_once_with_no_model(bridg
     model.otherwise = Status(500)
     async with bridge.window() as window:
         clock.advance(300)
-        assert spoken(await window.report()) == "時間だよ。お茶"
+        assert spoken(await window.report()) == "12時5分のリマインダーだよ。お茶"
     assert bridge.services.reminders.pending() == []
     assert len(model.requests) == 1
 
@@ -92,6 +92,11 @@ async def test_after_outside_text_setting_and_cancelling_wait_for_the_owner(brid
     assert reminders.count() == 1
     await bridge.say("確定")
     assert reminders.count() == 0
+
+
+async def test_with_reminders_turned_off_she_says_so(start_bridge, model):
+    bridge = await start_bridge(proactive={"reminders": False})
+    assert "オフ" in spoken(await ask(bridge, model, '<remind in="5m">お茶</remind>'))
 
 
 async def test_guests_neither_see_nor_set_reminders(bridge, model):
