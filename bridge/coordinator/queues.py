@@ -1,12 +1,12 @@
 """A worker's bounded queues."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from bridge.coordinator.task import Task
-from bridge.workers.worker import WorkerError
+from bridge.workers.worker import Worker, WorkerError
 
 MAX_WAITING = 256
 WAIT_SECONDS = 30
@@ -16,11 +16,9 @@ WAIT_SECONDS = 30
 class Queues:
     """One for each role, in front and in the background, so chat waits only behind chat."""
 
-    def __init__(self, concurrency: int) -> None:
-        self._concurrency = concurrency
-        self._slots: dict[object, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(concurrency)
-        )
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._slots: dict[object, asyncio.Semaphore] = {}
         self._members: Counter[object] = Counter()
         self.running = 0
 
@@ -29,13 +27,15 @@ class Queues:
         return self._members.total() - self.running
 
     def load(self, task: Task) -> float:
-        return self._members[task.role, task.background] / self._concurrency
+        return self._members[task.role, task.background] / self._width(task)
 
     @asynccontextmanager
     async def slot(self, task: Task) -> AsyncIterator[None]:
         kind = task.role, task.background
-        if self._members[kind] >= self._concurrency + MAX_WAITING:
+        if self._members[kind] >= self._width(task) + MAX_WAITING:
             raise WorkerError("busy")
+        if kind not in self._slots:
+            self._slots[kind] = asyncio.Semaphore(self._width(task))
         self._members[kind] += 1
         try:
             try:
@@ -51,3 +51,7 @@ class Queues:
                 self._slots[kind].release()
         finally:
             self._members[kind] -= 1
+
+    def _width(self, task: Task) -> int:
+        cap = self._worker.background_concurrency if task.background else None
+        return cap or self._worker.concurrency

@@ -77,7 +77,7 @@ class Roster:
 
 def _seats(lane: str, workers: Sequence[Worker]) -> list[Seat]:
     """Every worker is asked for a model before any is asked for the next one."""
-    staff = [(worker, Queues(worker.concurrency)) for worker in workers]
+    staff = [(worker, Queues(worker)) for worker in workers]
     models = dict.fromkeys(model for worker in workers for model in worker.models)
     return [
         Seat(lane, model, worker, queues)

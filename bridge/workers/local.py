@@ -12,6 +12,9 @@ from bridge.workers.job import Job, Message, Output, Role, Usage
 from bridge.workers.worker import Worker, WorkerError
 from bridge.workers.written_calls import Call
 
+BACKGROUND_CONCURRENCY = 3
+"""Leaves a slot to chat on a server that has four."""
+
 
 class LocalWorker(Worker):
     roles: Collection[Role] = ("chat", "investigate")
@@ -19,6 +22,7 @@ class LocalWorker(Worker):
     def __init__(self, settings: LocalSettings, model: str, phrases: Phrases) -> None:
         self.models = [model]
         self.concurrency = settings.concurrency
+        self.background_concurrency = min(settings.concurrency, BACKGROUND_CONCURRENCY)
         self.timeout_seconds = settings.timeout_seconds
         self._phrases = phrases
         key = settings.api_key.get_secret_value() if settings.api_key else ""

@@ -43,6 +43,8 @@ class Worker(Protocol):
     roles: Collection[Role]
     """What it is able to do. What it is allowed to do is the Coordinator's business."""
     concurrency: int
+    background_concurrency: int | None = None
+    """A tighter cap, for a server in whose own queue chat would stand behind such work."""
     timeout_seconds: float
 
     def run(self, job: Job, model: str) -> AsyncGenerator[Output, None]:

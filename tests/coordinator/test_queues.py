@@ -20,12 +20,12 @@ async def cancel(work):
 
 
 async def test_chat_passes_a_full_background_queue(start_lanes, model):
-    lanes = await start_lanes("local", local={"concurrency": 1})
-    model.script(Hang())
+    lanes = await start_lanes("local")
+    model.script(*[Hang()] * 3)
     chore = replace(task(), background=True)
-    chores = [asyncio.create_task(lanes.complete(chore)) for _ in range(1 + MAX_WAITING)]
-    await eventually(lambda: model.requests)
-    assert (lanes.status()[0]["running"], lanes.status()[0]["waiting"]) == (1, MAX_WAITING)
+    chores = [asyncio.create_task(lanes.complete(chore)) for _ in range(3 + MAX_WAITING)]
+    await eventually(lambda: len(model.requests) == 3)
+    assert (lanes.status()[0]["running"], lanes.status()[0]["waiting"]) == (3, MAX_WAITING)
     with pytest.raises(UnavailableError, match="順番待ち"):
         await lanes.complete(chore)
     assert (await lanes.complete(task())).lane == "local"

@@ -94,10 +94,11 @@ async def test_one_warm_process_serves_turn_after_turn_and_keeps_none(start_lane
     abandoned = lanes.stream(task("途中の秘密"))
     while await anext(abandoned) != "二つめの":
         pass
+    assert claude_processes() == warm
+    assert "最初" not in model.last.raw
     await abandoned.aclose()
     assert (await lanes.complete(task("/clear"))).text == "三"
     assert not re.search("秘密|つめの", model.last.raw)
-    assert claude_processes() == warm
     assert lanes.status()[0]["models"][0]["output_tokens"] >= 20
     await start_lanes.stop()
     assert not claude_processes()

@@ -17,6 +17,8 @@ from bridge.workers.job import Job
 
 REPLY_SECONDS = 2
 """How long a process may take over a request that involves no model."""
+INTERRUPT_SECONDS = 0.3
+"""An interrupt that overtakes its turn is lost, and past this a new process is quicker."""
 _NO_ACCOUNT = {"tokenSource": "none", "apiProvider": "firstParty"}
 
 log = logging.getLogger(__name__)
@@ -67,7 +69,7 @@ class Process:
 
     async def forget(self) -> None:
         """Empties the conversation, or raises."""
-        await self._end_turn()
+        await asyncio.wait_for(self._end_turn(), INTERRUPT_SECONDS)
         await self._client.query("/clear")
         self._in_turn = True
         cleared = False
