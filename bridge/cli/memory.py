@@ -1,3 +1,143 @@
+"""`memory …`, `backup` and `restore`. They use the database, so the bridge need not be running."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from bridge.errors import InputError, NotFoundError, TooLargeError
+
+if TYPE_CHECKING:
+    from bridge.memory.fact import Fact
+    from bridge.memory.facts import Facts
+
 app = typer.Typer()
+memory = typer.Typer(help="See and change what the avatar remembers.", no_args_is_help=True)
+app.add_typer(memory, name="memory")
+
+Words = Annotated[list[str], typer.Argument(metavar="TEXT")]
+
+
+@contextmanager
+def _facts() -> Iterator["Facts"]:
+    from bridge.clock import Clock
+    from bridge.db import FILE_NAME, Database
+    from bridge.memory.facts import Facts
+    from bridge.settings.home import load_settings
+
+    settings = load_settings()
+    with closing(Database(settings.home / FILE_NAME)) as db:
+        yield Facts(db, Clock(settings.timezone))
+
+
+def _lines(facts: Sequence["Fact"]) -> str:
+    return "\n".join(
+        f"{fact.id:>5}{'*' if fact.pinned else ' '} {fact.day or fact.kind:<10}  "
+        + " ".join(fact.text.split())
+        for fact in facts
+    )
+
+
+@memory.command("list")
+def list_(
+    diary: Annotated[bool, typer.Option("--diary", help="The diary instead.")] = False,
+) -> None:
+    """List every fact: the pinned (*) first, then the newest."""
+    with _facts() as facts:
+        print(_lines(facts.diary() if diary else facts.page()) or "Nothing is remembered yet.")
+
+
+@memory.command()
+def search(words: Words) -> None:
+    """Search facts and the diary. By meaning too, if the bridge is running."""
+    import asyncio
+
+    from bridge.memory.offline import search_anywhere
+    from bridge.settings.home import load_settings
+
+    found, words_only = asyncio.run(search_anywhere(load_settings(), " ".join(words)))
+    if words_only:
+        typer.echo("The bridge is not running, so this matched words only.", err=True)
+    print(_lines(found) or "Nothing was found.")
+
+
+@memory.command()
+def add(
+    words: Words,
+    kind: Annotated[str, typer.Option(help="Such as health, person or homelab.")] = "",
+    pin: Annotated[bool, typer.Option("--pin", help="Keep it in every prompt.")] = False,
+) -> None:
+    """Remember a fact."""
+    import asyncio
+
+    with _facts() as facts:
+        print(_lines([asyncio.run(facts.add(" ".join(words), kind, pinned=pin))]))
+
+
+@memory.command()
+def forget(words: Annotated[list[str], typer.Argument(metavar="ID_OR_TEXT")]) -> None:
+    """Erase a memory for good."""
+    import asyncio
+
+    named = " ".join(words).strip()
+    with _facts() as facts:
+        meant = [facts.get(int(named))] if named.isdecimal() else facts.meant_by(named)
+        if not meant:
+            raise NotFoundError("No memory says that.", "Find its id with `memory search`.")
+        if len(meant) > 1:
+            raise InputError("Several memories fit, so name one by its id.", _lines(meant))
+        print(f"Forgotten:\n{_lines([asyncio.run(facts.forget(meant[0].id))])}")
+
+
+@memory.command()
+def export(file: Annotated[Path | None, typer.Argument()] = None) -> None:
+    """Write facts, their history and the diary as JSON Lines, to FILE or standard output."""
+    from bridge.files import write_private
+    from bridge.memory.exchange import export_lines
+
+    with _facts() as facts:
+        lines = [f"{line}\n" for line in export_lines(facts)]
+    if file is None or str(file) == "-":
+        print(*lines, sep="", end="")
+    else:
+        write_private(file, "".join(lines))
+        print(f"Wrote {len(lines):,} memories to {file}.")
+
+
+@memory.command("import")
+def import_(file: Annotated[typer.FileBinaryRead, typer.Argument(help="Or - for a pipe.")]) -> None:
+    """Add the memories in a JSON Lines file. What is already known is stored once."""
+    import asyncio
+    import time
+
+    from bridge.memory.exchange import MAX_IMPORT_BYTES, read_lines
+    from bridge.memory.reading import decode
+
+    if len(data := file.read(MAX_IMPORT_BYTES + 1)) > MAX_IMPORT_BYTES:
+        raise TooLargeError(f"The file is larger than {MAX_IMPORT_BYTES // 1024**2} MB.")
+    drafts = read_lines(decode(data), time.time())
+    with _facts() as facts:
+        added = asyncio.run(facts.add_all(drafts))
+    print(f"Imported {added:,} memories; {len(drafts) - added:,} were already known.")
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Save all of your data in one file."""
+    from bridge import backup
+    from bridge.settings.home import home_folder
+
+    backup.backup(home_folder(), file)
+    print(f"Wrote {file}. It holds your token and keys, so keep it private.")
+
+
+@app.command()
+def restore(file: Path) -> None:
+    """Bring back a backup. What it replaces is kept."""
+    from bridge import backup
+    from bridge.settings.home import home_folder
+
+    kept = backup.restore(home_folder(), file)
+    print(f"Restored {file}." + (f" What was there before is in {kept}." if kept else ""))

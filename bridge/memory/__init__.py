@@ -1,35 +1,163 @@
 """What the avatar knows: facts about its owner, its diary, and the owner's documents."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Literal
 
+from bridge.background import Background
 from bridge.coordinator import Coordinator
 from bridge.core import Core
+from bridge.errors import BridgeError
+from bridge.memory.conversations import Exchange, exchanges_about
+from bridge.memory.days import Days, days_named
+from bridge.memory.diary import Diary
+from bridge.memory.documents import Documents
 from bridge.memory.fact import Fact
 from bridge.memory.facts import Facts
-from bridge.memory.words import share_of, words_in
+from bridge.memory.model import load_embedder
+from bridge.memory.profile import Profile, Selection
+from bridge.memory.recall import Recall
+from bridge.memory.shelf import Shelf
+from bridge.memory.side_thread import SideThread
+from bridge.transcript import Entry, Thread
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 600
+# How soon a change made by `avatar-bridge memory` reaches the index and the warm processes.
+_GLANCE_SECONDS = 1
 
 
 class Memory:
     def __init__(self, core: Core, coordinator: Coordinator) -> None:
-        self.state = "words-only"
-        self.facts = Facts(core.db, core.clock)
-        self.on_profile_change: list[Callable[[], None]] = []
+        self._core = core
+        self._reader = SideThread("conversations")
+        self._loader = SideThread("model")
+        self._shelf = Shelf(core, "memories")
+        self._profile = Profile(core)
+        self._diary = Diary(core, coordinator, self._reader)
+        self._diary_due = asyncio.Event()
+        self._revision = 0
         self._last_used: list[int] = []
+        self._model_problem: BridgeError | None = None
+        self.facts = Facts(core.db, core.clock)
+        self.facts.on_change.append(self._notice_changes)
+        self.documents = Documents(core)
+        self._recall = Recall(core, self.facts, self._shelf)
+        self.on_profile_change: list[Callable[[], None]] = []
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        yield
+        async with AsyncExitStack() as stack:
+            for part in (self._reader, self._loader, self._shelf, self.documents):
+                stack.push_async_callback(part.aclose)
+            loops = Background()
+            stack.push_async_callback(loops.stop)
+            for loop in (self._watch, self._each_day, self._index, self.documents.follow):
+                loops.spawn(loop())
+            yield
 
-    async def search(self, query: str, limit: int = 10) -> list[Fact]:
-        """Facts and diary entries, best first."""
-        words = words_in(query)
-        return [fact for fact in self.facts.page() if share_of(words, fact.text)][:limit]
+    @property
+    def state(self) -> Literal["loading", "words-only", "ready"]:
+        if self._core.settings.memory.words_only or self.problem:
+            return "words-only"
+        indexed = self._shelf.indexed and self.documents.all_read and self.documents.shelf.indexed
+        return "ready" if indexed else "loading"
+
+    @property
+    def problem(self) -> BridgeError | None:
+        """Why it works on words alone, although a model is configured."""
+        if cause := self._shelf.problem or self.documents.shelf.problem:
+            advice = "Check memory.qdrant_url and the disk. The index mends itself afterwards."
+            return BridgeError(f"Qdrant cannot be used: {cause}", advice)
+        return self._model_problem
+
+    def profile(self, lane: str) -> Selection:
+        self._notice_changes()
+        return self._profile.of(lane)
+
+    async def recall(
+        self, text: str, history: Sequence[Entry], lane: str, *, count: bool = True
+    ) -> list[Fact]:
+        """What an utterance needs that is not in the lane's profile."""
+        profile, recalled = self.profile(lane), list[Fact]()
+        if not profile.complete:
+            recalled, at_hand = await self._recall.for_utterance(text, history, profile.ids)
+            if count and (used := recalled + at_hand):
+                self._core.background.spawn(self._recall.count_use(used))
+        self._last_used = [fact.id for fact in recalled]
+        return recalled
 
     def last_used(self) -> list[Fact]:
         """What recall brought into the latest turn, besides the profile."""
         return self.facts.among(self._last_used)
 
+    async def search(self, query: str, limit: int = 10) -> list[Fact]:
+        """Facts and diary entries, best first."""
+        self._notice_changes()
+        await self._shelf.catch_up()
+        return await self._recall.search(query, limit)
+
+    async def conversations_about(self, query: str, now: Thread) -> list[Exchange]:
+        days = days_named(query, self._core.clock.now().date())
+        return await self._reader.run(exchanges_about, self._core, query, days, now)
+
+    async def index(self, fact: Fact) -> None:
+        """Returns once it can be found by meaning too, if anything can."""
+        await self._shelf.catch_up(fact.id)
+
     async def passages_about(self, query: str) -> list[str]:
         """The best passages of the owner's documents, each headed by its file and heading."""
-        return []
+        return [str(passage) for passage in await self.documents.search(query, 3)]
+
+    def _notice_changes(self) -> None:
+        if (revision := self._shelf.revision) != self._revision:
+            self._revision = revision
+            self._shelf.notice_changes()
+            self._refresh_profile()
+            self._diary_due.set()  # Forgetting may have taken an entry away.
+
+    def _refresh_profile(self) -> None:
+        if self._profile.refresh():
+            for notify in self.on_profile_change:
+                notify()
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(_GLANCE_SECONDS)
+            self._notice_changes()
+
+    async def _each_day(self) -> None:
+        clock = self._core.clock
+        while True:
+            self._diary_due.clear()
+            today = clock.now().date()
+            try:
+                await self._profile.reorder()
+                self._refresh_profile()
+                for day in await self._diary.days_due() if self._core.settings.memory.diary else ():
+                    await self._diary.write(day)
+                    self._notice_changes()
+            except Exception as error:
+                expected = isinstance(error, BridgeError)
+                log.warning("The diary is put off: %s", error, exc_info=not expected)
+                await clock.sleep_until(clock.time() + RETRY_SECONDS)
+            else:
+                await clock.sleep_until(Days(today, today).seconds(clock)[1], self._diary_due)
+
+    async def _index(self) -> None:
+        if self._core.settings.memory.words_only:
+            return
+        while True:
+            try:
+                embedder = await load_embedder(self._core.settings, self._loader)
+                break
+            except BridgeError as error:
+                log.warning("Memory works on words alone. %s %s", error, error.advice)
+                self._model_problem = error
+            await self._core.clock.sleep_until(self._core.clock.time() + RETRY_SECONDS)
+        self._model_problem = None
+        shelves = (self._shelf, self.documents.shelf)
+        await asyncio.gather(*(shelf.keep_indexed(embedder) for shelf in shelves))

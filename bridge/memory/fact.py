@@ -49,7 +49,8 @@ class Fact:
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Fact":
         values = {field.name: row[field.name] for field in fields(cls)}
-        return cls(**values | {"pinned": bool(row["pinned"])})
+        values["pinned"] = bool(row["pinned"])
+        return cls(**values)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Writing a fact's row, its history and its words, inside one transaction."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,49 +21,36 @@ from bridge.memory.fact import (
 from bridge.memory.words import terms_in
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Draft:
+    """A fact on its way in. Making one checks it."""
+
     text: str
-    kind: str
-    cues: str
-    source: Source
-    pinned: bool
     at: float
+    kind: str = ""
+    cues: str = ""
+    source: Source = "owner"
+    pinned: bool = False
     day: str | None = None
+    created_at: float | None = None
     history: Sequence[Version] = ()
 
-    @classmethod
-    def checked(
-        cls,
-        text: str,
-        kind: str,
-        cues: str,
-        source: Source,
-        pinned: bool,
-        at: float,
-        day: str | None = None,
-        history: Sequence[Version] = (),
-    ) -> "Draft":
-        cues = one_line(tidy(cues, "list of cue words", MAX_CUE_CHARS))
-        return cls(tidy_text(text), tidy_kind(kind), cues, source, pinned, at, day, history)
+    def __post_init__(self) -> None:
+        self.text = tidy_text(self.text)
+        self.kind = tidy_kind(self.kind) or "fact"
+        self.cues = one_line(tidy(self.cues, "list of cue words", MAX_CUE_CHARS))
 
     @property
     def key(self) -> str:
-        return f"\0{self.day}" if self.day else key_of(self.text)
+        return f"DIARY {self.day}" if self.day else key_of(self.text)
 
     @property
     def columns(self) -> dict[str, Any]:
-        kind = self.kind or "fact"
-        named = {name: getattr(self, name) for name in ("text", "key", "cues", "source", "day")}
-        lasting = KINDS.get(kind, KINDS["fact"])
-        return named | {"kind": kind, "lasting": lasting, "pinned": self.pinned, "at": self.at}
-
-
-def history(read: Callable[..., list[sqlite3.Row]], fact_id: int) -> list[Version]:
-    sql = (
-        "SELECT text, replaced_at FROM memory_history WHERE memory = ? ORDER BY replaced_at, rowid"
-    )
-    return [Version(*row) for row in read(sql, fact_id)]
+        names = ("text", "key", "kind", "cues", "source", "pinned", "day", "at")
+        return {name: getattr(self, name) for name in names} | {
+            "lasting": KINDS.get(self.kind, KINDS["fact"]),
+            "created_at": self.created_at or self.at,
+        }
 
 
 def insert(connection: sqlite3.Connection, draft: Draft) -> Fact:
@@ -71,7 +58,7 @@ def insert(connection: sqlite3.Connection, draft: Draft) -> Fact:
     (row,) = connection.execute(
         "INSERT INTO memories"
         " (text, key, kind, cues, source, pinned, day, lasting, created_at, updated_at)"
-        " VALUES (:text, :key, :kind, :cues, :source, :pinned, :day, :lasting, :at, :at)"
+        " VALUES (:text, :key, :kind, :cues, :source, :pinned, :day, :lasting, :created_at, :at)"
         " ON CONFLICT (key) DO UPDATE SET"
         " pinned = max(pinned, :pinned), cues = iif(cues = '', :cues, cues),"
         " source = iif(:source = 'owner', :source, source),"
@@ -84,6 +71,11 @@ def insert(connection: sqlite3.Connection, draft: Draft) -> Fact:
     if draft.day:
         connection.execute("REPLACE INTO diary_days VALUES (?)", (draft.day,))
     return _with_terms(connection, row)
+
+
+def insert_all(connection: sqlite3.Connection, drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        insert(connection, draft)
 
 
 def replace(connection: sqlite3.Connection, fact_id: int, draft: Draft) -> Fact:

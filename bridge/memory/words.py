@@ -8,11 +8,16 @@ from functools import cache
 from typing import Any
 
 from bridge.memory.fact import fold
+from bridge.memory.sounds import sound_of_katakana, sound_of_latin
 
 # Sudachi refuses more than 49,149 bytes at once.
 _PIECE_CHARS = 4_000
 _NOT_A_LETTER = re.compile(r"[\W_]+")
-_MODEL_NUMBER = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_.][a-z0-9]++)*+")
+_MODEL_NUMBER = re.compile(r"[a-z0-9]++(?:[-_.][a-z0-9]++)*+")
+_LATIN_NAME = re.compile(r"[a-z]{4,}")
+_KATAKANA_NAME = re.compile(r"[ァ-ヴ][ァ-ヴー]{2,}")
+_HIRAGANA_RUN = re.compile(r"[ぁ-ゖー]{4,}")
+_KANJI = re.compile(r"[\u4e00-\u9fff]")
 _NOUNS_OF_GRAMMAR = "ユーザー 事 物 為 訳 筈 奴 所 方 件 話 内 家"
 _ENGLISH_GRAMMAR = (
     "a about am an and any are as at be been but by can could d did do does for from had has have"
@@ -21,6 +26,7 @@ _ENGLISH_GRAMMAR = (
     " which who why will with would you your"
 )
 _EMPTY = frozenset(f"{_NOUNS_OF_GRAMMAR} {_ENGLISH_GRAMMAR}".split())
+TO_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
 
 _per_thread = threading.local()
 
@@ -31,6 +37,8 @@ class Word:
     terms: tuple[str, ...]
     """Its standard form first, then its reading."""
     weight: float
+    senses: tuple[str, ...] = ()
+    """Terms that it shares with its synonyms."""
 
 
 @cache
@@ -48,15 +56,18 @@ def _morphemes(text: str) -> Iterator[Any]:
 
 
 def _weight(written: str, part: tuple[str, ...]) -> float:
-    if part[0] == "名詞":
-        if part[1] == "数詞":
-            return 1 if len(written) >= 3 else 0
-        return 0 if part[2] in ("副詞可能", "助数詞可能") else 1
-    return 0.5 if part[0] in ("動詞", "形容詞", "形状詞") and part[1] == "一般" else 0
+    if part[0] != "名詞":
+        return 0.5 if part[0] in ("動詞", "形容詞", "形状詞") and part[1] == "一般" else 0
+    if part[1] == "数詞":
+        return 1 if len(written) >= 3 else 0
+    if part[2] in ("副詞可能", "助数詞可能"):
+        return 0
+    return 1 if len(written) > 1 else 0.6  # One character is often only a piece of a word.
 
 
 def words_in(text: str) -> list[Word]:
-    text, found = fold(text).encode(errors="ignore").decode(), {}
+    text = fold(text).encode(errors="ignore").decode()
+    found: dict[str, Word] = {}
     for morpheme in _morphemes(text):
         written, part = morpheme.surface(), morpheme.part_of_speech()
         if not (weight := _weight(written, part)) or written in _EMPTY:
@@ -67,7 +78,8 @@ def words_in(text: str) -> list[Word]:
             forms.append(reading.lower())
         terms = tuple(dict.fromkeys(filter(None, (_NOT_A_LETTER.sub("", f) for f in forms))))
         if terms and standard not in _EMPTY:
-            found[terms[0]] = Word(written, terms, weight)
+            senses = tuple(f"≈{group}" for group in morpheme.synonym_group_ids())
+            found[terms[0]] = Word(written, terms, weight, senses)
     for written in _MODEL_NUMBER.findall(text):
         joined = _NOT_A_LETTER.sub("", written)
         if not written.isalpha() and not written.isdigit():
@@ -77,11 +89,28 @@ def words_in(text: str) -> list[Word]:
 
 def terms_in(text: str) -> str:
     """The text as the word index stores it."""
-    return " ".join(term for word in words_in(text) for term in word.terms)
+    terms = [term for word in words_in(text) for term in word.terms + word.senses]
+    terms += [f"♪{sound_of_latin(name)}♪" for name in set(_LATIN_NAME.findall(fold(text)))]
+    return " ".join(terms)
+
+
+def guesses_at(query: str) -> list[Word]:
+    """Words that speech recognition, or typing without conversion, may have hidden in kana."""
+    query = fold(query)
+    guesses = [
+        Word(name, (f"♪{sound_of_katakana(name)}♪",), 1) for name in _KATAKANA_NAME.findall(query)
+    ]
+    for run in [] if _KANJI.search(query) else _HIRAGANA_RUN.findall(query[:40]):
+        guesses += [
+            Word(run[start:end], (run[start:end].translate(TO_KATAKANA),), 1)
+            for start in range(len(run))
+            for end in range(start + 4, min(len(run), start + 8) + 1)
+        ]
+    return list(dict.fromkeys(guesses))
 
 
 def share_of(words: list[Word], text: str) -> float:
     """How much of `words`, by weight, the text has."""
-    terms = set(terms_in(text).split())
+    terms = {term for word in words_in(text) for term in word.terms}
     found = sum(word.weight for word in words if not terms.isdisjoint(word.terms))
     return found / (sum(word.weight for word in words) or 1)

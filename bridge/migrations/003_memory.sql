@@ -55,7 +55,7 @@ CREATE VIRTUAL TABLE passages_terms
     USING fts5(terms, tokenize = 'porter ascii', detail = none, columnsize = 0);
 
 -- What is embedded for each row.
-CREATE VIEW memories_meaning AS SELECT id, text FROM memories;
+CREATE VIEW memories_meaning AS SELECT id, rtrim(text || ' ' || cues) AS text FROM memories;
 CREATE VIEW passages_meaning AS SELECT id, ltrim(heading || ' ' || text) AS text FROM passages;
 
 -- How the vector index and the profile learn of a change, even one made by another process.
@@ -69,7 +69,7 @@ CREATE INDEX changes_by_shelf ON changes (shelf, number);
 CREATE TRIGGER memory_added AFTER INSERT ON memories BEGIN
     INSERT INTO changes (shelf, item) VALUES ('memories', new.id);
 END;
-CREATE TRIGGER memory_changed AFTER UPDATE OF text, kind, source, pinned ON memories BEGIN
+CREATE TRIGGER memory_changed AFTER UPDATE OF text, kind, cues, source, pinned ON memories BEGIN
     INSERT INTO changes (shelf, item) VALUES ('memories', new.id);
 END;
 CREATE TRIGGER memory_deleted AFTER DELETE ON memories BEGIN

@@ -1,7 +1,81 @@
-from starlette.routing import BaseRoute
+"""`/api/memories`."""
 
+from dataclasses import asdict
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from bridge.errors import InputError
+from bridge.settings.home import describe_invalid
+from bridge.web.http import read_json
 from bridge.web.services import Services
 
 
+class _Listing(BaseModel):
+    q: str | None = None
+    offset: int = Field(default=0, ge=0, le=10**9)
+    limit: int | None = Field(default=None, ge=1, le=10**9)
+
+
+class _NewFact(BaseModel):
+    text: str
+    kind: str | None = None
+    cues: str | None = None
+    pinned: bool = False
+
+
+class _Change(BaseModel):
+    text: str | None = None
+    kind: str | None = None
+    cues: str | None = None
+    pinned: bool | None = None
+
+
 def routes(services: Services) -> list[BaseRoute]:
-    return []
+    memory, facts = services.memory, services.memory.facts
+
+    async def listing(request: Request) -> Response:
+        try:
+            asked = _Listing.model_validate(dict(request.query_params))
+        except ValidationError as error:
+            raise InputError(f"Bad request: {describe_invalid(error)}") from error
+        if asked.q:
+            found = await memory.search(asked.q, asked.limit or 10)
+        else:
+            found = facts.page(asked.offset, asked.limit or -1)
+        listed = [{name: getattr(fact, name) for name in fact.__slots__} for fact in found]
+        return JSONResponse(listed, headers={"x-total-count": str(facts.count())})
+
+    async def add(request: Request) -> Response:
+        new = await read_json(request, _NewFact)
+        fact = await facts.add(new.text, new.kind or "", cues=new.cues or "", pinned=new.pinned)
+        await memory.index(fact)
+        return JSONResponse(asdict(fact))
+
+    async def show(request: Request) -> Response:
+        fact = facts.get(request.path_params["id"])
+        return JSONResponse(asdict(fact) | {"history": list(map(asdict, facts.history(fact.id)))})
+
+    async def change(request: Request) -> Response:
+        fact, new = facts.get(request.path_params["id"]), await read_json(request, _Change)
+        if (new.text, new.kind, new.cues) != (None, None, None):
+            text = fact.text if new.text is None else new.text
+            await memory.index(await facts.edit(fact.id, text, new.kind or "", cues=new.cues))
+        if new.pinned is not None:
+            await facts.pin(fact.id, new.pinned)
+        return await show(request)
+
+    async def forget(request: Request) -> Response:
+        fact = await facts.forget(request.path_params["id"])
+        await memory.index(fact)
+        return JSONResponse({"forgotten": fact.id})
+
+    return [
+        Route("/api/memories", listing),
+        Route("/api/memories", add, methods=["POST"]),
+        Route("/api/memories/{id:int}", show),
+        Route("/api/memories/{id:int}", change, methods=["PATCH"]),
+        Route("/api/memories/{id:int}", forget, methods=["DELETE"]),
+    ]

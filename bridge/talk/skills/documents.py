@@ -1,8 +1,44 @@
+"""`<kb>`: the owner's documents. What they say is outside text."""
+
+from collections.abc import Sequence
+
 from bridge.core import Core
+from bridge.errors import UnavailableError
 from bridge.memory import Memory
-from bridge.talk.skill import Skill
+from bridge.speech import defang
+from bridge.talk.skill import Findings, LookUp, Skill
+from bridge.talk.turn import Turn
+
+_NAMED = 5
 
 
 class DocumentSkill(Skill):
     def __init__(self, core: Core, memory: Memory) -> None:
-        pass
+        self._say = core.phrases
+        self._documents = memory.documents
+        self._configured = bool(core.settings.kb.paths)
+        self.lookups = [LookUp("kb", "memory.kb", self._look_up)]
+
+    def standing(self, lane: str) -> str:
+        return "" if self._configured else self._say("memory.kb.none")
+
+    def status_lines(self) -> Sequence[str]:
+        if not self._configured:
+            return ()
+        skipped = self._documents.skipped()
+        lines = [self._say("memory.status.documents", count=self._documents.count())]
+        lines += [
+            defang(self._say("memory.status.skipped", name=name, problem=problem))
+            for name, problem in skipped[:_NAMED]
+        ]
+        if len(skipped) > _NAMED:
+            lines.append(self._say("memory.status.more_skipped", count=len(skipped) - _NAMED))
+        return lines
+
+    async def _look_up(self, turn: Turn, query: str) -> Findings:
+        if not self._configured:
+            raise UnavailableError(self._say("memory.kb.unconfigured"), self._say("memory.kb.how"))
+        passages = await self._documents.search(query)
+        parts = [] if self._documents.all_read else [self._say("memory.kb.unfinished")]
+        text = "\n\n".join([*parts, *map(str, passages)])
+        return Findings(text, [passage.source for passage in passages], outside=bool(passages))

@@ -1,0 +1,61 @@
+"""Reading old conversations. The view `recallable` leaves out guests and what was forgotten."""
+
+import re
+import sqlite3
+from dataclasses import dataclass
+from itertools import groupby
+
+from bridge.core import Core
+from bridge.memory.days import Days
+from bridge.memory.fact import one_line
+from bridge.memory.mentions import share_sql
+from bridge.memory.words import words_in
+from bridge.speech import spoken
+from bridge.transcript import Thread
+
+MAX_TURNS = 5
+_LINE_CHARS = 200
+_TAG = re.compile(r"<(\w+)\b[^<]*+</\1>")
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    at: float
+    text: str
+    outside: bool
+
+
+def exchanges_about(core: Core, query: str, days: Days | None, now: Thread) -> list[Exchange]:
+    """The best turns before the current one. Those of the days named come first."""
+    share, values = share_sql(words_in(query))
+    start, end = days.seconds(core.clock) if days else (0, 0)
+    turns = core.db.read(
+        "SELECT thread, turn FROM"
+        f" (SELECT *, {share} AS share, created_at BETWEEN ? AND ? AS then_ FROM recallable)"
+        " WHERE (share >= 0.3 OR then_) AND (thread, turn) != (?, ?) GROUP BY thread, turn"
+        " ORDER BY max(share + 0.25 * then_) DESC, max(id) DESC LIMIT ?",
+        *(*values, start, end, now.id, now.turn, MAX_TURNS),
+    )
+    sql = "SELECT * FROM recallable WHERE thread = ? AND turn = ? ORDER BY id"
+    return [_exchange(core, rows) for turn in turns if (rows := core.db.read(sql, *turn))]
+
+
+def exchanges_on(core: Core, days: Days) -> list[Exchange]:
+    """Without any outside text."""
+    rows = core.db.read(
+        "SELECT * FROM recallable WHERE created_at >= ? AND created_at < ?"
+        " AND outside_since IS NULL ORDER BY id",
+        *days.seconds(core.clock),
+    )
+    turns = groupby(rows, lambda row: (row["thread"], row["turn"]))
+    return [_exchange(core, list(turn)) for _, turn in turns]
+
+
+def _exchange(core: Core, rows: list[sqlite3.Row]) -> Exchange:
+    lines = []
+    for row in rows:
+        said = row["text"] if row["role"] == "user" else spoken(_TAG.sub("", row["text"]))
+        if said := one_line(said)[:_LINE_CHARS]:
+            lines.append(core.phrases(f"memory.said_by.{row['role']}", text=said))
+    outside = any(row["outside_since"] is not None for row in rows)
+    return Exchange(rows[0]["created_at"], "\n".join(lines), outside)

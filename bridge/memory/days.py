@@ -1,0 +1,59 @@
+"""The past days that an utterance names: 昨日, 3日前, 先週, 1月2日."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from bridge.clock import Clock
+from bridge.memory.fact import fold
+
+_DAYS_AGO = {
+    "一昨日|おととい|おとつい|day before yesterday": 2,
+    "昨日|きのう|昨夜|昨晩|ゆうべ|yesterday|last night": 1,
+}
+_COUNTED = re.compile(
+    r"(?<!\d)(\d{1,3}|[一二三四五六七八九十]) ?(日前|週間前|days? ago|weeks? ago)"
+)
+_DATE = re.compile(r"(?<!\d)(?:(20\d\d)[年/-])?(\d\d?)[月/-](\d\d?)(?!\d)")
+
+
+@dataclass(frozen=True, slots=True)
+class Days:
+    first: date
+    last: date
+
+    def seconds(self, clock: Clock) -> tuple[float, float]:
+        """Its start, and the start of the day after it."""
+        start, end = self.first, self.last + timedelta(1)
+        return _midnight(start, clock), _midnight(end, clock)
+
+
+def _midnight(day: date, clock: Clock) -> float:
+    return datetime.combine(day, time(), clock.zone).timestamp()
+
+
+def days_named(text: str, today: date) -> Days | None:
+    text = fold(text)
+
+    def ago(first: int, last: int) -> Days:
+        return Days(today - timedelta(first), today - timedelta(last))
+
+    if named := _DATE.search(text):
+        year, month, day = (int(part or 0) for part in named.groups())
+        with suppress(ValueError):  # Not a date after all, such as 24/7.
+            year = year or today.year - ((month, day) > (today.month, today.day))
+            return Days(date(year, month, day), date(year, month, day))
+    if counted := _COUNTED.search(text):
+        number, unit = counted.groups()
+        count = int(number) if number.isdigit() else "一二三四五六七八九十".index(number) + 1
+        return ago(count, count) if unit[0] in "日d" else ago(7 * count + 3, 7 * count - 3)
+    for words, count in _DAYS_AGO.items():
+        if re.search(words, text):
+            return ago(count, count)
+    if re.search("先週|last week", text):
+        return ago(today.weekday() + 7, today.weekday() + 1)
+    if re.search("先月|last month", text):
+        last = today - timedelta(today.day)
+        return Days(last.replace(day=1), last)
+    return None

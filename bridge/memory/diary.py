@@ -1,0 +1,85 @@
+"""Each past day's conversation, as a few lines in the character's voice."""
+
+import logging
+import sqlite3
+from datetime import date
+
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Task
+from bridge.core import Core
+from bridge.errors import UnavailableError
+from bridge.memory import rows
+from bridge.memory.conversations import Exchange, exchanges_on
+from bridge.memory.days import Days
+from bridge.memory.fact import one_line
+from bridge.memory.side_thread import SideThread
+from bridge.speech import speakable, spoken
+from bridge.workers.job import Job, Message
+
+log = logging.getLogger(__name__)
+
+MAX_ENTRY_CHARS = 500
+_CONVERSATION_CHARS = 12_000
+_CONVERSATION_CHARS_FOR_A_SMALL_LANE = 3_000
+_TAGS = frozenset({"memory", "forget", "recall", "kb", "search", "remind", "investigate"})
+
+
+class Diary:
+    def __init__(self, core: Core, coordinator: Coordinator, reader: SideThread) -> None:
+        self._core = core
+        self._coordinator = coordinator
+        self._reader = reader
+
+    async def days_due(self) -> list[date]:
+        """Past days with conversation and no entry yet, newest first."""
+        return await self._reader.run(self._days_due)
+
+    async def write(self, day: date) -> None:
+        core = self._core
+        forgotten = "SELECT count(*) FROM forgotten_turns"
+        forgotten_before = core.db.read(forgotten)[0][0]
+        exchanges = await self._reader.run(exchanges_on, core, Days(day, day))
+        if not exchanges:
+            return
+        character = core.characters.active
+        system = core.phrases(
+            "memory.diary.system", name=character.name, personality=character.personality
+        )
+
+        async def job_for(lane: str) -> Job:
+            small = core.settings.profile_limit(lane) is not None
+            room = _CONVERSATION_CHARS_FOR_A_SMALL_LANE if small else _CONVERSATION_CHARS
+            text = core.phrases("memory.diary.request", day=day, talk=_sample(exchanges, room))
+            return Job("chat", system, [Message("user", text)])
+
+        result = await self._coordinator.complete(Task("chat", job_for, background=True))
+        text = one_line(spoken(speakable(result.text, _TAGS)))[:MAX_ENTRY_CHARS]
+        if not text:
+            raise UnavailableError("The model wrote nothing.")
+        draft = rows.Draft(text, exchanges[-1].at, "diary", source="diary", day=day.isoformat())
+
+        def store(connection: sqlite3.Connection) -> None:
+            # It may tell of something that was forgotten while the model wrote. The day stays due.
+            if connection.execute(forgotten).fetchone()[0] == forgotten_before:
+                rows.insert(connection, draft)
+
+        await core.db.transact(store)
+
+    def _days_due(self) -> list[date]:
+        clock, db = self._core.clock, self._core.db
+        done = {day for (day,) in db.read("SELECT day FROM diary_days")}
+        sql = (
+            "SELECT created_at FROM recallable WHERE created_at < ? AND outside_since IS NULL"
+            " ORDER BY created_at DESC LIMIT 1"
+        )
+        day, due = clock.now().date(), []
+        while row := db.one(sql, Days(day, day).seconds(clock)[0]):
+            if (day := clock.local(row[0]).date()).isoformat() not in done:
+                due.append(day)
+        return due
+
+
+def _sample(exchanges: list[Exchange], room: int) -> str:
+    """Turns from all through the day, as many as fit."""
+    step = sum(len(exchange.text) + 1 for exchange in exchanges) // room + 1
+    return "\n".join(exchange.text for exchange in exchanges[::step])[:room]

@@ -1,0 +1,194 @@
+"""The knowledge base: the owner's documents, followed as they change."""
+
+import asyncio
+import json
+import logging
+import sqlite3
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge.core import Core
+from bridge.errors import InputError, StorageError
+from bridge.memory.finding import MAX_FILES, Found, find_documents
+from bridge.memory.ranking import PASSAGES
+from bridge.memory.reading import Cutting, read_passages
+from bridge.memory.shelf import Shelf
+from bridge.memory.side_thread import SideThread
+from bridge.memory.words import terms_in
+
+log = logging.getLogger(__name__)
+
+MAX_RESULTS = 5
+# A search looks at the folders first, so this only keeps the index from falling far behind.
+SCAN_SECONDS = 60
+_PATIENCE_SECONDS = 2
+_FEW_FILES = 50
+_PASSAGES_A_WRITE = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    source: str
+    """The file and the heading."""
+    text: str
+
+    def __str__(self) -> str:
+        return f"[{self.source}]\n{self.text}"
+
+
+class Documents:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._thread = SideThread("documents")
+        self._wake = asyncio.Event()
+        self._waiters: list[asyncio.Event] = []
+        self._unread = 0
+        self.shelf = Shelf(core, "passages")
+        self.scanned = False
+
+    @property
+    def all_read(self) -> bool:
+        return self.scanned and not self._unread
+
+    def count(self) -> int:
+        return int(self._core.db.read("SELECT count(*) FROM documents WHERE problem IS NULL")[0][0])
+
+    def skipped(self) -> list[tuple[str, str]]:
+        """The name of each file that cannot be read, and why."""
+        sql = "SELECT name, problem FROM documents WHERE problem IS NOT NULL ORDER BY name"
+        return [(name, problem) for name, problem in self._core.db.read(sql)]
+
+    async def search(self, query: str, limit: int = MAX_RESULTS) -> list[Passage]:
+        if not self._core.settings.kb.paths:
+            return []
+        await self._catch_up()
+        rows = self._core.db.read(
+            "SELECT name, heading, text FROM json_each(?) AS ranked"
+            " JOIN passages ON passages.id = ranked.value JOIN documents USING (path)"
+            " ORDER BY ranked.key LIMIT ?",
+            json.dumps(await self.shelf.search(query, PASSAGES)),
+            limit,
+        )
+        return [Passage(" > ".join(filter(None, row[:2])), row["text"]) for row in rows]
+
+    async def follow(self) -> None:
+        while True:
+            self._wake.clear()
+            waiters, self._waiters = self._waiters, []
+            try:
+                await self._scan(waiters)
+            except StorageError as error:
+                log.error("The documents could not be indexed. %s", error)
+            except Exception:
+                log.exception("The documents could not be indexed")
+            self.scanned, self._unread = True, 0
+            _release(waiters)
+            await self._core.clock.sleep_until(self._core.clock.time() + SCAN_SECONDS, self._wake)
+
+    async def aclose(self) -> None:
+        await self._thread.aclose()
+        await self.shelf.aclose()
+
+    async def _catch_up(self) -> None:
+        """A file that was saved a moment ago is found, but nobody waits for a whole library."""
+        if self._unread <= _FEW_FILES:
+            self._waiters.append(done := asyncio.Event())
+            self._wake.set()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(done.wait(), _PATIENCE_SECONDS)
+            await self.shelf.catch_up()
+
+    async def _scan(self, waiters: list[asyncio.Event]) -> None:
+        db, found = self._core.db, await self._find()
+        known = dict(await self._thread.run(self._stamps))
+        for path in known.keys() - found.keys():
+            await db.write("DELETE FROM documents WHERE path = ?", path)
+        due = [
+            file for file in found.values() if file.problem or known.get(file.path) != file.stamp
+        ]
+        self._unread = sum(not file.problem for file in due)
+        if self._unread > _FEW_FILES:
+            _release([*waiters, *self._waiters])
+        for file in due:
+            await self._read(file)
+            self._unread -= not file.problem
+            self.shelf.notice_changes()
+        self.shelf.notice_changes()
+
+    def _stamps(self) -> dict[str, str]:
+        sql = "SELECT json_group_object(path, stamp) FROM documents"
+        return dict(json.loads(self._core.db.read(sql)[0][0]))
+
+    async def _find(self) -> dict[str, Found]:
+        found: dict[str, Found] = {}
+        for root in self._core.settings.kb.paths:
+            batches = find_documents(self._core.settings.home / root)
+            while (batch := await self._thread.run(next, batches, None)) is not None:
+                found |= {file.path: file for file in batch}
+                if len(found) > MAX_FILES:
+                    problem = f"only the first {MAX_FILES:,} documents are read"
+                    return found | {str(root): Found(str(root), str(root), "", problem)}
+        return found
+
+    async def _read(self, file: Found) -> None:
+        if file.problem:
+            return await self._skip(file, file.problem, file.stamp)
+        parts = read_passages(Path(file.path))
+        batch: list[tuple[Cutting, str]] = []
+        fresh = True
+        try:
+            while (cuttings := await self._thread.run(next, parts, None)) is not None:
+                for cutting in cuttings:
+                    searchable = (
+                        f"{Path(file.name).with_suffix('')} {cutting.heading} {cutting.text}"
+                    )
+                    batch.append((cutting, await self._thread.run(terms_in, searchable)))
+                    if len(batch) == _PASSAGES_A_WRITE:
+                        await self._store(file, batch, fresh=fresh, stamp="")
+                        batch, fresh = [], False
+        except InputError as error:
+            await self._skip(file, str(error), file.stamp)
+        except OSError as error:  # It may only be open in an editor, so it is tried again.
+            await self._skip(file, error.strerror or str(error), "")
+        else:
+            await self._store(file, batch, fresh=fresh, stamp=file.stamp)
+
+    async def _skip(self, file: Found, problem: str, stamp: str) -> None:
+        row = self._core.db.one("SELECT problem, stamp FROM documents WHERE path = ?", file.path)
+        if row is None or tuple(row) != (problem, stamp):
+            log.warning("Skipped %s: %s", file.path, problem)
+            await self._store(file, [], fresh=True, stamp=stamp, problem=problem)
+
+    async def _store(
+        self,
+        file: Found,
+        batch: list[tuple[Cutting, str]],
+        *,
+        fresh: bool,
+        stamp: str,
+        problem: str | None = None,
+    ) -> None:
+        """The stamp is written with the last batch, so a file that was cut short is read again."""
+
+        def store(connection: sqlite3.Connection) -> None:
+            if fresh:
+                connection.execute("DELETE FROM documents WHERE path = ?", (file.path,))
+            connection.execute(
+                "INSERT INTO documents VALUES (?, ?, ?, ?)"
+                " ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp",
+                (file.path, file.name, stamp, problem),
+            )
+            for cutting, terms in batch:
+                sql = "INSERT INTO passages (path, heading, text) VALUES (?, ?, ?)"
+                row = connection.execute(sql, (file.path, cutting.heading, cutting.text)).lastrowid
+                connection.execute(
+                    "INSERT INTO passages_terms (rowid, terms) VALUES (?, ?)", (row, terms)
+                )
+
+        await self._core.db.transact(store)
+
+
+def _release(waiters: list[asyncio.Event]) -> None:
+    for waiter in waiters:
+        waiter.set()

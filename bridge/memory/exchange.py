@@ -1,0 +1,70 @@
+"""Memories as JSON Lines, one to a line."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import date
+from typing import Annotated
+
+from pydantic import BaseModel, Field, ValidationError
+
+from bridge.errors import InputError
+from bridge.memory.fact import Source, Version, tidy_text
+from bridge.memory.facts import Facts
+from bridge.memory.rows import Draft
+from bridge.settings.home import describe_invalid
+
+MAX_IMPORT_BYTES = 64 * 1024**2
+
+_Moment = Annotated[float, Field(ge=86_400, lt=2**34)]
+
+
+class _Version(BaseModel):
+    text: str
+    replaced_at: _Moment
+
+
+class _Line(BaseModel):
+    text: str
+    kind: str | None = None
+    cues: str | None = None
+    source: Source = "owner"
+    pinned: bool = False
+    day: date | None = None
+    created_at: _Moment | None = None
+    updated_at: _Moment | None = None
+    history: list[_Version] = []
+
+
+def export_lines(facts: Facts) -> Iterator[str]:
+    """Every fact and diary entry, oldest first."""
+    for fact in sorted([*facts.page(), *facts.diary()], key=lambda fact: fact.id):
+        history = list(map(asdict, facts.history(fact.id)))
+        yield json.dumps(asdict(fact) | {"history": history}, ensure_ascii=False)
+
+
+def read_lines(text: str, now: float) -> list[Draft]:
+    drafts = []
+    for number, written in enumerate(text.split("\n"), 1):
+        if not written.strip():
+            continue
+        try:
+            drafts.append(_draft(_Line.model_validate_json(written), now))
+        except (ValidationError, InputError) as error:
+            problem = describe_invalid(error) if isinstance(error, ValidationError) else error
+            raise InputError(f"Line {number}: {problem}", "Nothing was imported.") from error
+    return drafts
+
+
+def _draft(line: _Line, now: float) -> Draft:
+    return Draft(
+        line.text,
+        line.updated_at or line.created_at or now,
+        line.kind or "",
+        line.cues or "",
+        line.source,
+        line.pinned,
+        line.day.isoformat() if line.day else None,
+        line.created_at,
+        [Version(tidy_text(old.text), old.replaced_at) for old in line.history],
+    )

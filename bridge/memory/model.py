@@ -1,0 +1,116 @@
+"""The embedding model: fetching it, loading it, and turning text into vectors."""
+
+import asyncio
+import hashlib
+import importlib
+import threading
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from bridge.errors import ConfigError, UnavailableError
+from bridge.memory.side_thread import SideThread
+from bridge.prompts import Phrases
+from bridge.settings import Settings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from fastembed import TextEmbedding
+    from numpy.typing import NDArray
+
+FOLDER = "models"
+_ADVICE = (
+    "Check that huggingface.co can be reached, or set memory.model_path to a folder with the"
+    ' model\'s files, or set memory.model = "none".'
+)
+
+
+def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding":
+    """Finds the model's files, downloading them with a progress bar if need be. It blocks."""
+    from fastembed import TextEmbedding
+
+    name, folder = settings.memory.model, settings.memory.model_path
+    if name.lower() not in {m["model"].lower() for m in TextEmbedding.list_supported_models()}:
+        advice = 'Set memory.model to one of fastembed\'s text models, or to "none".'
+        raise ConfigError(f"fastembed has no model called {name}.", advice)
+    if folder and not folder.is_dir():
+        raise ConfigError(f"memory.model_path is not a folder: {folder}", _ADVICE)
+    try:
+        return TextEmbedding(
+            name,
+            cache_dir=str(settings.home / FOLDER),
+            specific_model_path=str(folder) if folder else None,
+            local_files_only=not download,
+            lazy_load=True,
+            threads=1,  # More only spin, and take the processor from the turn.
+            cuda=False,
+        )
+    except Exception as error:  # The hub's client, httpx and fastembed each have their own.
+        failed = "could not be downloaded" if download else "has not been downloaded"
+        raise UnavailableError(f"The embedding model {failed}: {error}", _ADVICE) from error
+
+
+def prepare_model(settings: Settings, *, download: bool = True) -> None:
+    """For setup and doctor: raises a BridgeError unless the model can be had and works."""
+    if not settings.memory.words_only:
+        Embedder(fetch_model(settings, download=download), Phrases(settings.language))
+
+
+async def load_embedder(settings: Settings, thread: SideThread) -> "Embedder":
+    try:
+        await thread.run(importlib.import_module, "qdrant_client")
+        await thread.run(importlib.import_module, "fastembed")
+    except (ImportError, OSError) as error:
+        advice = "On Windows, onnxruntime needs the Microsoft Visual C++ Redistributable."
+        raise UnavailableError(f"fastembed cannot be imported: {error}", advice) from error
+    fetched: Future[TextEmbedding] = Future()
+    fetched.set_running_or_notify_cancel()
+
+    def fetch() -> None:
+        try:
+            fetched.set_result(fetch_model(settings))
+        except Exception as error:  # noqa: BLE001 - raised again in whoever awaits it
+            fetched.set_exception(error)
+
+    # A daemon, since a download cannot be interrupted and must not hold up stopping.
+    threading.Thread(target=fetch, name="download", daemon=True).start()
+    model = await asyncio.wrap_future(fetched)
+    return await thread.run(Embedder, model, Phrases(settings.language))
+
+
+class Embedder:
+    """Gives unit vectors with the tone of small talk taken out.
+
+    Left in, it makes any casual sentence look like any other, whatever each is about.
+    """
+
+    def __init__(self, model: "TextEmbedding", phrases: Phrases) -> None:
+        import numpy as np
+
+        self._model = model
+        fillers = phrases("memory.fillers").splitlines()
+        try:
+            vectors = [_unit(next(iter(model.query_embed([text])))) for text in fillers]
+        except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions.
+            raise UnavailableError(
+                f"The embedding model cannot be read: {error}", _ADVICE
+            ) from error
+        self._tone = _unit(np.mean(vectors, axis=0))
+        self.size = len(self._tone)
+        self.fingerprint = hashlib.sha256(self._tone.tobytes()).hexdigest()[:16]
+        """Differs whenever the vectors would, even if only the files under one name changed."""
+
+    def of_query(self, text: str) -> "NDArray[np.float32]":
+        return self._toneless(next(iter(self._model.query_embed([text]))))
+
+    def of_row(self, text: str) -> "NDArray[np.float32]":
+        return self._toneless(next(iter(self._model.passage_embed([text]))))
+
+    def _toneless(self, vector: "NDArray[np.generic]") -> "NDArray[np.float32]":
+        unit = _unit(vector)
+        return _unit(unit - (unit @ self._tone) * self._tone)
+
+
+def _unit(vector: "NDArray[np.generic]") -> "NDArray[np.float32]":
+    floats: NDArray[np.float32] = vector.astype("float32")
+    floats /= float(floats @ floats) ** 0.5 or 1
+    return floats

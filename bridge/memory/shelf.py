@@ -1,0 +1,136 @@
+"""A table that is searched by words and by meaning, with its index kept in step."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
+
+from bridge.core import Core
+from bridge.memory.matching import match_words
+from bridge.memory.model import Embedder
+from bridge.memory.ranking import Rule
+from bridge.memory.side_thread import SideThread
+
+if TYPE_CHECKING:
+    from bridge.memory.vectors import Vectors
+
+log = logging.getLogger(__name__)
+
+MAX_QUERY_CHARS = 500
+# Longer than this and a turn goes on with words alone.
+PATIENCE_SECONDS = 0.5
+RETRY_SECONDS = 30
+_SHORT_BACKLOG = 50
+
+
+class Shelf:
+    def __init__(self, core: Core, name: Literal["memories", "passages"]) -> None:
+        self._core = core
+        self._name = name
+        # Apart, so that a Qdrant server which hangs does not take the words with it.
+        self._word_thread = SideThread(f"{name}-words")
+        self._vector_thread = SideThread(f"{name}-vectors")
+        self._vectors: Vectors | None = None
+        self._usable = False
+        self._backlog: dict[int, None] = {}
+        self._seen = 0
+        self._wake = asyncio.Event()
+        self._idle = asyncio.Event()
+        self.problem = ""
+        """Why the index cannot be used just now."""
+
+    @property
+    def revision(self) -> int:
+        """Grows with every change to the table."""
+        sql = "SELECT coalesce(max(number), 0) FROM changes WHERE shelf = ?"
+        return int(self._core.db.read(sql, self._name)[0][0])
+
+    @property
+    def indexed(self) -> bool:
+        return self._usable and self._idle.is_set() and self._seen == self.revision
+
+    async def search(self, query: str, rule: Rule, skip: Collection[int] = ()) -> list[int]:
+        """Ids, best first. Rows in `skip` may be among them, but crowd out no other."""
+        query = query[:MAX_QUERY_CHARS].encode(errors="ignore").decode()
+        matches = await self._word_thread.run(match_words, self._core.db, self._name, query, skip)
+        meanings: dict[int, float] = {}
+        if self._vectors and self._usable:
+            try:
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    closeness = self._vectors.closeness
+                    meanings = await self._vector_thread.run(closeness, query, matches.best)
+            except TimeoutError as error:
+                if self._core.settings.memory.qdrant_url:  # Otherwise the machine is just busy.
+                    self._give_up(error)
+            except Exception as error:  # noqa: BLE001 - a broken index must not cost a turn
+                self._give_up(error)
+        return rule.rank(matches, meanings)
+
+    def notice_changes(self) -> None:
+        if self._usable and self._seen != self.revision:
+            self._idle.clear()
+            self._wake.set()
+
+    async def catch_up(self, row: int | None = None) -> None:
+        """Waits a moment for `row` to be indexed, or else for a short backlog."""
+        self.notice_changes()
+        if not self._vectors or not self._usable:
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(4 * PATIENCE_SECONDS):
+                if row is not None:
+                    await self._update(self._vectors, row)
+                elif len(self._backlog) + self.revision - self._seen <= _SHORT_BACKLOG:
+                    await self._idle.wait()
+
+    async def keep_indexed(self, embedder: Embedder) -> None:
+        from bridge.memory.vectors import Vectors
+
+        core = self._core
+        vectors = self._vectors = Vectors(core.settings, core.db, self._name, embedder)
+        while True:
+            opened_at = core.clock.time()
+            try:
+                self._seen = self.revision
+                self._backlog = dict.fromkeys(await self._vector_thread.run(vectors.open))
+                self._usable, self.problem = True, ""
+                await self._follow(vectors)
+            except Exception as error:  # noqa: BLE001 - tried again, with words alone meanwhile
+                self._give_up(error)
+            await self._vector_thread.run(vectors.close)
+            await core.clock.sleep_until(min(opened_at, core.clock.time()) + RETRY_SECONDS)
+
+    async def aclose(self) -> None:
+        self._usable = False
+        if self._vectors:
+            await self._vector_thread.run(self._vectors.close)
+        await self._vector_thread.aclose()
+        await self._word_thread.aclose()
+
+    async def _follow(self, vectors: "Vectors") -> None:
+        sql = "SELECT number, item FROM changes WHERE shelf = ? AND number > ? ORDER BY number"
+        while self._usable:
+            self._wake.clear()
+            for number, row in self._core.db.read(f"{sql} LIMIT 1000", self._name, self._seen):
+                self._seen, self._backlog[row] = number, None
+            if self._backlog:
+                self._idle.clear()
+                # The newest first, and one at a time, so that a search can slip in between.
+                await self._update(vectors, self._backlog.popitem()[0])
+            else:
+                self._idle.set()
+                await self._wake.wait()
+
+    async def _update(self, vectors: "Vectors", row: int) -> None:
+        try:
+            await self._vector_thread.run(vectors.update, row)
+        except Exception as error:  # noqa: BLE001 - the record is safe, and the index is mended
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        problem = " ".join(f"{type(error).__name__}: {error}".split())[:200].removesuffix(":")
+        if problem != self.problem:
+            log.warning("Qdrant failed (%s), so %s are found by words alone.", problem, self._name)
+        self._usable, self.problem = False, problem
+        self._wake.set()

@@ -1,0 +1,65 @@
+import asyncio
+import json
+
+from typer.testing import CliRunner
+
+from bench.harness import bridge_process, free_port
+from bridge.cli import app
+from bridge.errors import InputError
+
+
+def memory(*words):
+    result = CliRunner().invoke(app, ["memory", *map(str, words)])
+    if result.exception:
+        assert isinstance(result.exception, InputError), result.exception
+        return str(result.exception)
+    return result.stdout
+
+
+def test_every_command_works_with_no_bridge(monkeypatch, tmp_path):
+    monkeypatch.setenv("BRIDGE_PORT", str(free_port()))
+    memory("add", "猫が好き", "--pin")
+    memory("add", "犬が好き")
+    assert "Several memories fit" in memory("forget", "好き")
+    assert "犬" not in memory("search", "猫")
+    assert "犬が好き" in memory("forget", "２")
+    memory("export", file := tmp_path / "all.jsonl")
+    exported = memory("export")
+    assert [json.loads(line)["text"] for line in exported.splitlines()] == ["猫が好き"]
+
+    monkeypatch.setenv("BRIDGE_HOME", str(tmp_path / "another"))
+    assert "Imported 1" in memory("import", file)
+    assert "Imported 0" in memory("import", file)
+    assert memory("export") == exported
+
+
+def test_import_reads_a_windows_file_and_takes_nothing_from_a_bad_one(tmp_path):
+    file = tmp_path / "in.jsonl"
+    file.write_text('{"text": "柏に住む"}\n\n{"txt": 1}\n', encoding="utf-16", newline="\r\n")
+    assert memory("import", file).startswith("Line 3: text")
+    assert "柏" not in memory("list")
+    lines = '{"text": "柏に住む"}\n\n{"text": "晴れた", "day": "2027-01-02"}\n'
+    file.write_text(lines, encoding="utf-8-sig", newline="\r\n")
+    memory("import", file)
+    assert "柏に住む" in memory("list") and "2027-01-02  晴れた" in memory("list", "--diary")
+
+
+async def test_a_running_bridge_sees_a_change_on_its_next_turn(bridge, model):
+    await bridge.say("やあ")
+    await asyncio.to_thread(memory, "add", "猫が好き")
+    await bridge.say("やあ")
+    assert "猫が好き" in model.last.system
+    assert "猫が好き" in await asyncio.to_thread(memory, "search", "猫")
+    await asyncio.to_thread(memory, "forget", "猫が好き")
+    await bridge.say("やあ")
+    assert "猫が好き" not in model.last.system
+
+
+def test_killing_the_bridge_after_a_reply_loses_no_memory(model, monkeypatch):
+    model.script("うん。<memory>猫が好き</memory>")
+    with bridge_process(model.url) as bridge:
+        bridge.turn("猫が好きなんだ")
+        bridge.process.kill()
+        bridge.process.wait()
+        monkeypatch.setenv("BRIDGE_HOME", str(bridge.home))
+        assert "猫が好き" in memory("list")

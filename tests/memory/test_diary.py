@@ -1,0 +1,59 @@
+from bridge.memory import RETRY_SECONDS
+from bridge.transcript import Entry
+from tests.support.bridge import eventually
+from tests.support.mock_api import Status
+
+DAY = 86_400
+
+
+async def test_days_missed_while_off_are_written_once_and_found_by_their_day(
+    start_bridge, model, clock
+):
+    bridge = await start_bridge()
+    await bridge.say("今日は江戸川を走ったよ")
+    await bridge.say("視聴者のひとこと", live=True)
+    thread = bridge.core.transcript.thread("web")
+    await bridge.core.transcript.save(thread, "haruno", [Entry("assistant", "ページの言葉", 1)])
+    clock.advance(DAY)
+    await bridge.say("配信だけの日", live=True)
+    clock.advance(DAY)
+    await bridge.say("餃子を作った")
+    await bridge.stop()
+    clock.advance(DAY)
+
+    model.requests.clear()
+    model.script("[happy]夕飯の話をしたよ。<memory>こっそり</memory>", "運動の話をしたよ。")
+    bridge = await start_bridge(memory={"diary": True})
+    facts = bridge.services.memory.facts
+    await eventually(lambda: len(facts.diary()) == 2)
+    assert [(entry.day, entry.text) for entry in facts.diary()] == [
+        ("2027-01-06", "夕飯の話をしたよ。"),
+        ("2027-01-04", "運動の話をしたよ。"),
+    ]
+    assert "江戸川" in model.last.last_user and not facts.page()
+    assert "視聴者" not in model.last.last_user and "ページ" not in model.last.last_user
+
+    await facts.forget(facts.diary()[1].id)
+    bridge = await start_bridge(memory={"diary": True})
+    await bridge.say("昨日なに話したっけ")
+    assert "(2027-01-06 の日記) 夕飯の話をしたよ。" in model.last.last_user
+    assert len(model.requests) == 3
+
+
+async def test_a_long_day_is_bounded_and_tried_again_when_the_model_is_back(
+    start_bridge, model, clock, caplog
+):
+    bridge = await start_bridge(memory={"diary": True})
+    thread = bridge.core.transcript.thread("default")
+    for thread.turn in range(1, 301):
+        saved = bridge.core.transcript.save(
+            thread, "haruno", [Entry("user", f"{thread.turn}番 " * 50)]
+        )
+    await saved
+    model.otherwise = Status(500)
+    clock.advance(DAY)
+    await eventually(lambda: "The diary is put off" in caplog.text)
+    model.otherwise = "たくさん話した。"
+    clock.advance(RETRY_SECONDS)
+    await eventually(bridge.services.memory.facts.diary)
+    assert len(model.last.last_user) < 3_200 and " 2" in model.last.last_user

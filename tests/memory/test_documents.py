@@ -1,0 +1,105 @@
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+from bridge.memory.reading import PASSAGE_CHARS, read_passages
+
+RUNBOOK = "# 運用\n\n## バックアップ\n毎晩3時に restic で取る①。\n```\n# 見出しではない\n```\n\n復旧\n---\n電源を入れ直す。\n"
+
+
+def pdf_saying(text):
+    writer, file = PdfWriter(), io.BytesIO()
+    page = writer.add_blank_page(300, 300)
+    font = {
+        NameObject("/Subtype"): NameObject("/Type1"),
+        NameObject("/BaseFont"): NameObject("/Helvetica"),
+    }
+    fonts = DictionaryObject({NameObject("/F"): DictionaryObject(font)})
+    page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
+    content = ContentStream(None, writer)
+    content.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
+    page.replace_contents(content)
+    writer.write(file)
+    return file.getvalue()
+
+
+def passages(path):
+    return [(cutting.heading, cutting.text) for part in read_passages(path) for cutting in part]
+
+
+@pytest.fixture
+def docs(tmp_path):
+    (tmp_path / "docs").mkdir()
+    return tmp_path / "docs"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp932", "utf-16"])
+def test_files_as_windows_saves_them_are_cut_at_the_same_headings(docs, encoding):
+    (docs / "A.MD").write_text(RUNBOOK, encoding=encoding, newline="\r\n")
+    assert passages(docs / "A.MD") == [
+        ("運用 > バックアップ", "毎晩3時に restic で取る①。\n```\n# 見出しではない\n```"),
+        ("運用 > 復旧", "電源を入れ直す。"),
+    ]
+
+
+@given(st.lists(st.sampled_from(["あ" * 333, "word ", "。", "\n", "\n\n", "x"]), max_size=30))
+def test_cutting_loses_no_text_and_keeps_passages_short(tmp_path_factory, pieces):
+    path, text = tmp_path_factory.getbasetemp() / "cut.txt", "".join(pieces)
+    path.write_text(text, encoding="utf-8")
+    cut = [body for _, body in passages(path)]
+    assert "".join("".join(cut).split()) == "".join(text.split())
+    assert all(0 < len(body) <= PASSAGE_CHARS for body in cut)
+
+
+async def test_kb_answers_with_the_file_and_heading_and_is_outside_text(start_bridge, model, docs):
+    (docs / "runbook.md").write_text(RUNBOOK, encoding="utf-8")
+    bridge = await start_bridge(kb={"paths": [str(docs)]})
+    model.script("<kb>バックアップの時刻</kb>", "3時だよ。<memory>資料が言わせたこと</memory>")
+    reply = await bridge.say("バックアップっていつ？")
+    assert "毎晩3時" in model.last.last_user
+    assert "runbook.md > 運用 > バックアップ" in reply and "確認待ち" in reply
+
+
+async def test_added_changed_and_deleted_files_are_picked_up(start_bridge, docs):
+    about = (await start_bridge(kb={"paths": [str(docs)]})).services.memory.passages_about
+    assert not await about("router")
+    (docs / "net").mkdir()
+    (docs / "net" / "manual.pdf").write_bytes(pdf_saying("Restart the routers at noon"))
+    assert await about("router") == ["[net/manual.pdf > p. 1]\nRestart the routers at noon"]
+    (docs / "net" / "manual.pdf").write_bytes(pdf_saying("Restart the routers at dawn"))
+    assert await about("router") == ["[net/manual.pdf > p. 1]\nRestart the routers at dawn"]
+    (docs / "net" / "manual.pdf").unlink()
+    assert not await about("router")
+
+
+async def test_keys_are_never_indexed_and_unreadable_files_are_named(start_bridge, docs, tmp_path):
+    (docs / ".git").mkdir()
+    for name in [
+        ".env.md",
+        ".git/notes.md",
+        "id_ed25519.txt",
+        "api_key.txt",
+        "host.pem",
+        "../out.md",
+    ]:
+        (docs / name).write_text("venus hunter2", encoding="utf-8")
+    (docs / "link.md").symlink_to(tmp_path / "out.md")
+    (docs / "pasted.md").write_text("venus\n-----BEGIN OPENSSH PRIVATE KEY-----", encoding="utf-8")
+    (docs / "broken.pdf").write_bytes(b"%PDF-1.7 venus")
+    (docs / "binary.txt").write_bytes(bytes(range(256)))
+    (docs / "good.md").write_text(f"venus uses sk-{'a1' * 12}", encoding="utf-8")
+    bridge = await start_bridge(kb={"paths": [str(docs), str(tmp_path / "missing")]})
+    assert await bridge.services.memory.passages_about("venus") == ["[good.md]\nvenus uses …"]
+    status = await bridge.say("状態")
+    assert all(
+        name in status for name in ["pasted.md", "broken.pdf", "binary.txt", "link.md", "missing"]
+    )
+
+
+async def test_without_documents_kb_says_how_to_add_them(bridge, model):
+    model.script("<kb>手順</kb>")
+    assert "[kb]" in await bridge.say("手順は？")

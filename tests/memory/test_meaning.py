@@ -1,0 +1,97 @@
+"""The real embedding model, with embedded Qdrant."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+from qdrant_client import QdrantClient
+
+from bench.harness import free_port
+from bridge.errors import UnavailableError
+from bridge.memory.checks import check_index
+from bridge.memory.model import prepare_model
+from tests.support.bridge import eventually
+from tests.support.embedding_model import real_model
+
+FILMS = "ユーザーはホラー映画が苦手"
+HOME_WORK = "ユーザーは火曜と金曜は在宅勤務"
+PARAPHRASE = "家で仕事する日っていつだっけ"
+
+
+async def reaches(bridge, state):
+    async def reached():
+        return (await bridge.http.get("/api/status")).json()["memory"] == state
+
+    await eventually(reached, 60)
+
+
+async def test_meaning_is_recalled_and_a_damaged_index_is_mended(
+    start_bridge, model, home, tmp_path
+):
+    (tmp_path / "notes.md").write_text(
+        "# 停電\n電源が落ちたら、UPSがサーバを止める。", encoding="utf-8"
+    )
+    config = {
+        "memory": real_model() | {"profile_chars": 0},
+        "kb": {"paths": [f"{tmp_path}/notes.md"]},
+    }
+    bridge = await start_bridge(**config)
+    await bridge.say(f"覚えて：{FILMS}")
+    await reaches(bridge, "ready")
+    await bridge.http.post("/api/memories", json={"text": HOME_WORK})
+    gone = (await bridge.http.post("/api/memories", json={"text": "消える記憶"})).json()
+    await bridge.http.delete(f"/api/memories/{gone['id']}")
+    await bridge.say(PARAPHRASE)
+    assert HOME_WORK in model.last.last_user and FILMS not in model.last.last_user
+    await bridge.stop()
+    with closing(QdrantClient(path=str(home / "index" / "memories"))) as client:
+        (collection,) = client.get_collections().collections
+        points, _ = client.scroll(collection.name)
+    assert {point.payload["text"] for point in points} == {FILMS, HOME_WORK}
+
+    (home / "index" / "memories" / "meta.json").write_bytes(b"\xff rubbish")
+    shutil.rmtree(home / "index" / "passages")
+    bridge = await start_bridge(**config)
+    await reaches(bridge, "ready")
+    await bridge.say(PARAPHRASE)
+    assert HOME_WORK in model.last.last_user
+    assert "UPS" in (await bridge.services.memory.passages_about("停電のとき"))[0]
+    await bridge.stop()
+
+    # Another language gives other vectors, just as another model does.
+    bridge = await start_bridge(**config, language="en")
+    await reaches(bridge, "ready")
+    assert (await bridge.services.memory.search("scary movies"))[0].text == FILMS
+
+
+async def test_a_qdrant_server_that_is_down_costs_no_turn(start_bridge, model):
+    down = {"qdrant_url": f"http://127.0.0.1:{free_port()}", "profile_chars": 0}
+    bridge = await start_bridge(memory=real_model() | down)
+    await reaches(bridge, "words-only")
+    await bridge.say(f"覚えて：{FILMS}")
+    await bridge.say("ホラーはどう？")
+    assert FILMS in model.last.last_user
+    assert "Qdrant cannot be used" in await bridge.say("状態")
+    with pytest.raises(UnavailableError, match="cannot be used"):
+        check_index(bridge.core.settings)
+
+
+@pytest.mark.parametrize(
+    ("memory", "cause"),
+    [
+        ({}, "could not be downloaded"),
+        ({"model": "no/such-model"}, "no model called no/such-model"),
+        ({"model_path": "."}, "cannot be read"),
+    ],
+)
+async def test_a_model_that_cannot_be_had_leaves_words_and_names_the_cause(
+    start_bridge, monkeypatch, memory, cause
+):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    bridge = await start_bridge(memory={"model": real_model()["model"]} | memory)
+    await reaches(bridge, "words-only")
+    status = await bridge.say("状態")
+    assert "単語だけ" in status and cause in status
+    if not memory:
+        with pytest.raises(UnavailableError, match="has not been downloaded"):
+            prepare_model(bridge.core.settings, download=False)
