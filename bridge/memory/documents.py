@@ -65,7 +65,8 @@ class Documents:
         await self._catch_up()
         rows = self._core.db.read(
             "SELECT name, heading, text FROM json_each(?) AS ranked"
-            " JOIN passages ON passages.id = ranked.value JOIN documents USING (path)"
+            " JOIN passages ON passages.id = ranked.value"
+            " JOIN documents ON documents.path = passages.path"
             " ORDER BY ranked.key LIMIT ?",
             json.dumps(await self.shelf.search(query, PASSAGES)),
             limit,

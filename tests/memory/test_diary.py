@@ -9,7 +9,7 @@ DAY = 86_400
 async def test_days_missed_while_off_are_written_once_and_found_by_their_day(
     start_bridge, model, clock
 ):
-    bridge = await start_bridge()
+    bridge = await start_bridge(memory={"diary": False})
     await bridge.say("今日は江戸川を走ったよ")
     await bridge.say("視聴者のひとこと", live=True)
     thread = bridge.core.transcript.thread("web")

@@ -8,7 +8,10 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from bridge.memory.reading import PASSAGE_CHARS, read_passages
 
-RUNBOOK = "# 運用\n\n## バックアップ\n毎晩3時に restic で取る①。\n```\n# 見出しではない\n```\n\n復旧\n---\n電源を入れ直す。\n"
+RUNBOOK = (
+    "# 運用\n\n## バックアップ\n毎晩3時に restic で取る①。\n"
+    "```\n# 見出しではない\n```\n\n復旧\n---\n電源を入れ直す。\n"
+)
 
 
 def pdf_saying(text):

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from pathlib import Path
 
 import claude_agent_sdk
@@ -7,7 +8,7 @@ from tests.support.mock_api import ToolUse
 
 
 async def claude(folder, *words):
-    (program,) = Path(claude_agent_sdk.__file__).with_name("_bundled").glob("claude*")
+    program = shutil.which("claude", path=Path(claude_agent_sdk.__file__).with_name("_bundled"))
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         program, *words, cwd=folder, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
