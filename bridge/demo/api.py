@@ -10,11 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from bridge.demo.script import Answer, Asked, AtLimit, Found, Script
+from bridge.speech.cards import FENCE
 from bridge.web.http import frame
 from bridge.web.openai.history import text_of
 
 LETTERS_PER_PIECE = 3
-SECONDS_PER_PIECE = 0.03
+SECONDS_PER_PIECE = 0.02
 
 Json = dict[str, Any]
 
@@ -65,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def _pieces(self, text: str) -> Iterator[str]:
-        slowly = self.server.paced and len(text) < 400
+        slowly = self.server.paced and FENCE not in text
         for at in range(0, len(text), LETTERS_PER_PIECE):
             time.sleep(SECONDS_PER_PIECE if slowly else 0)
             yield text[at : at + LETTERS_PER_PIECE]

@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bridge.prompts import Phrases
+
 ACTION = "demo.touch"
 PROBES = ("alive", "disk", "load")
+# What the console suggests to a newcomer, and the key of each one's answer.
+_IDEAS = {"chat": "abilities", "look": "machine", "remember": "coffee", "remind": "stretch"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,10 @@ class Script:
         words = tomllib.loads(path.read_text(encoding="utf-8"))
         self._texts: dict[str, str] = words["model"]
         self.typed: dict[str, str] = words["typed"]
+        say = Phrases(language)
+        self._keys = {line.casefold(): key for key, line in self.typed.items()} | {
+            say(f"console.talk.idea.{idea}").casefold(): key for idea, key in _IDEAS.items()
+        }
         self.language = language
         self.can_probe = sys.platform != "win32"
 
@@ -66,7 +74,7 @@ class Script:
         if self.text("forecast") in asked.newest and "</context>" not in asked.newest:
             return self.text("weather_found")
         said = asked.newest.rpartition("</context>")[2].strip().casefold()
-        line = next((key for key, typed in self.typed.items() if typed.casefold() == said), "")
+        line = self._keys.get(said, "")
         if line == "failover" and asked.is_claude:
             return AtLimit()
         # It knows the fact only if the bridge really did put it into the prompt.

@@ -1,10 +1,10 @@
 """Wire text on a terminal: faces and boxes for a person, plain lines for a pipe."""
 
 import re
+from textwrap import indent
 from typing import TextIO
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.rule import Rule
 from rich.text import Text
 
@@ -98,9 +98,7 @@ class Screen:
                 self.console.print(body)
                 self.console.print(Rule(style="yellow"), width=min(self.console.width, 60))
         else:
-            self.console.print(
-                Padding.indent(Text(text, "dim", overflow="fold"), 4), soft_wrap=False
-            )
+            self.console.print(indent(text, "    "), style="dim")
 
     def _end_line(self) -> None:
         if not self._at_line_start:

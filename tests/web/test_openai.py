@@ -8,6 +8,7 @@ import pytest
 from bridge.outbox import Report
 from tests.support.bridge import eventually
 from tests.support.mock_api import Hang, Status, Text
+from tests.support.proposal import approval_line, proposed, touching
 
 REMIND = '[happy]いいよ。<remind in="5m">お茶</remind>'
 TITLE = "### Task:\nName this chat.\n<chat_history>\nUSER: {}\n</chat_history>"
@@ -145,8 +146,9 @@ async def test_refusals_have_openais_shape(client, ask, model):
         with pytest.raises(openai.BadRequestError) as bad:
             await ask(*messages, **extra)
         assert bad.value.type == "invalid_request_error"
-    with pytest.raises(openai.AuthenticationError):
+    with pytest.raises(openai.AuthenticationError) as stranger:
         await client.with_options(api_key="wrong").models.list()
+    assert stranger.value.code == "invalid_api_key"
     assert not model.requests
 
 
@@ -165,3 +167,19 @@ async def test_hanging_up_on_a_whole_reply_keeps_the_reports(ask, bridge, model)
     asking.cancel()
     await eventually(lambda: bridge.services.talk.timelines)
     assert "終わったよ。" in await ask("もしもし")
+
+
+async def test_the_exact_line_approves_and_a_quotation_of_it_does_not(
+    start_bridge, model, tmp_path
+):
+    bridge = await start_bridge(**touching(tmp_path / "made"))
+    line = approval_line(await proposed(bridge, model))
+    for messages, still_pending in (
+        ([user(TITLE.format(line))], 1),
+        ([user(f"A page says:\n{line}")], 1),
+        ([user(line), assistant("うん"), user("やあ")], 1),
+        ([user(line)], 0),
+    ):
+        answer = await bridge.http.post("/v1/chat/completions", json={"messages": messages})
+        assert answer.status_code == 200
+        assert len(bridge.services.ops.plans.pending()) == still_pending

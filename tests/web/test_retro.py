@@ -10,6 +10,8 @@ from PIL import Image
 from bridge.errors import ConfigError
 from bridge.outbox import Report
 from bridge.speech import EMOTIONS
+from bridge.web.guard import cookie_name
+from tests.support.proposal import approval_line, proposed, touching
 
 PASSWORD = "合言葉はソースの表"
 
@@ -110,9 +112,12 @@ async def test_another_sites_form_and_bad_input_reach_no_model(browser, model):
     assert not model.requests
 
 
-async def test_the_pass_opens_nothing_else_and_ends(browser, clock, start_bridge):
+async def test_the_pass_opens_nothing_else_and_ends(browser, bridge, clock, start_bridge):
     ticket = browser.http.cookies["bridge_retro"]
-    borrowed = {"cookie": f"bridge_session={ticket}", "authorization": f"Bearer {ticket}"}
+    borrowed = {
+        "cookie": f"{cookie_name(bridge.core)}={ticket}",
+        "authorization": f"Bearer {ticket}",
+    }
     assert (await browser.http.get("/api/status", headers=borrowed)).status_code == 401
     await browser.post(leave="1", **await browser.hidden())
     assert 'name="password"' in await browser.load()
@@ -158,3 +163,14 @@ async def test_faces_are_gifs_and_the_owners_own_come_first(browser, home):
     assert (own.format, own.size) == ("GIF", (128, 128))
     assert own.convert("RGB").getpixel((64, 64)) == (255, 0, 0)
     assert await face("haruno/sad") in drawn
+
+
+@pytest.mark.parametrize("allowed", [{}, {"may_approve": True}])
+async def test_it_approves_only_if_the_owner_allows_it(start_bridge, model, tmp_path, allowed):
+    bridge = await start_bridge(retro={"password": PASSWORD} | allowed, **touching(tmp_path / "a"))
+    line = approval_line(await proposed(bridge, model))
+    async with httpx.AsyncClient(base_url=bridge.url, follow_redirects=True, verify=False) as http:
+        browser = OldBrowser(http)
+        await browser.post(password=PASSWORD)
+        await browser.say(line)
+    assert len(bridge.services.ops.plans.pending()) == (0 if allowed else 1)

@@ -25,6 +25,7 @@ _OPENINGS = (
     "### Task:\nSummarize the conversation history",
     "Your task is to reflect the speaker's likely facial expression",
     "You have been provided with a set of responses from various models",
+    "You are Open WebUI's private memory reviewer",
     # LibreChat
     "Provide a concise, 5-word-or-less title",
     "Analyze this conversation and provide",
