@@ -114,7 +114,7 @@ class Problems:
     def summary(self, since: float) -> str:
         """One report in place of all that were posted since then."""
         problems = self.told_since(since)
-        return f"{self._say('proactive.alert.summary')}{self._wording(problems)}"
+        return f"{self._say('proactive.alert.summary')}\n{self._wording(problems)}"
 
     def sentences(self, problems: Sequence[Problem]) -> str:
         groups = {
@@ -143,7 +143,9 @@ class Problems:
     def _names(self, problems: Sequence[Problem]) -> str:
         names = list(dict.fromkeys(problem.name for problem in problems))
         aloud = [speakable(name.replace("`", "")).strip() for name in names[:MAX_NAMED_ALOUD]]
-        said = "".join(self._say("proactive.alert.name", name=name) for name in aloud)
+        said, *rest = (self._say("proactive.alert.name", name=name) for name in aloud)
+        for name in rest:
+            said = self._say("proactive.alert.also", names=said, name=name)
         if others := len(names) - len(aloud):
             return self._say("proactive.alert.and_others", names=said, count=others)
         return said

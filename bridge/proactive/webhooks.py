@@ -99,13 +99,15 @@ class Webhooks:
                     Problem(key, name, detail, now, now if key.check == NOTICE else None)
                 )
         async with self._one_at_a_time:
-            if (
-                started
-                and self._problems.count_since(now - 86_400) + len(started) > MAX_KEPT_IN_A_DAY
-            ):
+            known = {it.key: it for it in self._problems.open() if it.key.check == WEBHOOK}
+            started = [problem for problem in started if problem.key not in known]
+            room = MAX_KEPT_IN_A_DAY - self._problems.count_since(now - 86_400)
+            if started and len(started) > room:
                 raise UnavailableError(f"More than {MAX_KEPT_IN_A_DAY:,} alerts came in a day.")
             await self._problems.record(started, ended)
-            hooked = [it for it in self._problems.open() if it.key[:2] == ("", WEBHOOK)]
-            await self._problems.forget([it for it in hooked if it.since < now - FORGET_SECONDS])
+            for key in ended:
+                known.pop(key, None)
+            old = now - FORGET_SECONDS
+            await self._problems.forget([it for it in known.values() if it.since < old])
         self._problems.rounds.wake()
         return len(signals)

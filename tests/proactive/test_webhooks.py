@@ -85,6 +85,21 @@ async def test_a_message_cut_in_the_middle_of_an_emoji_is_still_reported(bridge)
     assert "half" in (await eventually(bridge.core.outbox.waiting))[0].text
 
 
+async def test_the_days_limit_counts_new_alerts_and_not_repeats(bridge):
+    def many(prefix):
+        alerts = [{"status": "firing", "labels": {"job": f"{prefix}{n}"}} for n in range(2501)]
+        return bridge.http.post("/api/alerts", json={"alerts": alerts})
+
+    assert [(await many(prefix)).status_code for prefix in "aab"] == [200, 200, 503]
+
+
+async def test_english_names_are_spaced(start_bridge):
+    bridge = await start_bridge(language="en")
+    await post(bridge, {"alerts": [{"status": "firing", "labels": {"alertname": n}} for n in "AB"]})
+    (report,) = await eventually(bridge.core.outbox.waiting)
+    assert spoken(report.text) == 'There\'s a problem with "A", "B".'
+
+
 async def test_webhooks_can_be_turned_off(start_bridge):
     bridge = await start_bridge(proactive={"webhooks": False})
     await post(bridge, kuma(0))
