@@ -15,7 +15,7 @@ const calendar = new Intl.DateTimeFormat(document.documentElement.lang, { ...CLO
 const HALF_A_DAY_MS = 12 * 3600 * 1000;
 
 function cardRow(row) {
-  if (row.startsWith(QUOTE)) return element("pre", "terminal", row.replace(/(^|\n)│ ?/g, "$1"));
+  if (row.startsWith(QUOTE)) return element("pre", "quoted", row.replace(/(^|\n)│ ?/g, "$1"));
   if (DECISION.test(row)) {
     return element("div", "approval", element("code", "", row), $("copy-button").content.cloneNode(true));
   }

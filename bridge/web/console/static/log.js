@@ -22,7 +22,8 @@ function redraw() {
   $("log").replaceChildren(...stored().map((entry) => draw(entry)), ...unfinished);
 }
 
-export const hasReport = (id) => stored().some((entry) => entry.report === id);
+// Ids start again after a restore, so the text must match too.
+export const hasReport = (id, text) => stored().some((entry) => entry.report === id && entry.text === text);
 
 export function show(entry) {
   following ||= entry.kind === "owner";

@@ -2,7 +2,7 @@
 
 import { $, call, on, Refusal, toast, words } from "./shared.js";
 import { showState } from "./stage.js";
-import { isReplying, send } from "./talk.js";
+import { send } from "./talk.js";
 import { hush } from "./voice.js";
 
 const LONGEST_MS = 120_000;
@@ -31,7 +31,7 @@ async function record() {
 function showRecording(recording) {
   button.ariaPressed = recording;
   button.disabled = !recording;
-  showState({ recording, thinking: !recording });
+  showState({ recording, transcribing: !recording });
 }
 
 async function transcribe(sound) {
@@ -45,11 +45,10 @@ on("click", "#microphone", async () => {
   button.disabled = true;
   try {
     const text = await transcribe(await record());
-    if (!text) toast(words.heard_nothing);
-    else if (isReplying()) toast(words.still_replying);
-    else await send(text, { dictated: true });
+    if (text) send(text, { dictated: true });
+    else toast(words.heard_nothing);
   } finally {
-    button.disabled = isReplying();
-    showState({ thinking: isReplying() });
+    button.disabled = false;
+    showState({ transcribing: false });
   }
 });

@@ -13,35 +13,42 @@ const served = new Map(regionsOf(document).map((region) => [region.id, region.ou
 
 let timer;
 let newest = 0;
+let wanted = Promise.resolve();
 
-function swap(fresh, polled) {
-  const old = $(fresh.id);
-  if (served.get(fresh.id) === fresh.outerHTML) return;
+function isInUse(region) {
   const selection = getSelection();
-  if (polled && !selection.isCollapsed && old.contains(selection.anchorNode)) return;
+  const fields = [...region.querySelectorAll("input, textarea")];
+  return (
+    (!selection.isCollapsed && region.contains(selection.anchorNode)) ||
+    fields.some((field) => field.value !== field.defaultValue || field === document.activeElement)
+  );
+}
+
+function swap(old, fresh) {
   served.set(fresh.id, fresh.outerHTML);
   const focused = old.contains(document.activeElement) && document.activeElement.id;
-  const folds = [...old.querySelectorAll("details[id]")];
+  const named = [old, ...old.querySelectorAll("[id]")];
+  const states = named.map(({ id, open, scrollTop }) => ({ id, open, scrollTop }));
   old.replaceWith(fresh);
-  for (const { id, open } of folds) $(id)?.toggleAttribute("open", open);
+  for (const { id, open } of states) if (open) $(id)?.setAttribute("open", "");
+  for (const { id, scrollTop } of states) if (scrollTop) $(id)?.scrollTo(0, scrollTop);
   if (focused) $(focused)?.focus({ preventScroll: true });
 }
 
-/** Shows the page at the address as it is now. Only the newest of overlapping loads counts. */
-async function load(address, { polled = false } = {}) {
+/** Shows the page at the current address as it is now. Of overlapping loads the newest counts. */
+async function load(spare = () => false) {
   const mine = ++newest;
   clearTimeout(timer);
   try {
-    const html = await (await call("GET", address)).text();
-    if (mine !== newest) return false;
+    const html = await (await call("GET", location.href)).text();
+    if (mine !== newest) return;
     const page = new DOMParser().parseFromString(ownPages.createHTML(html), "text/html");
     document.title = page.title;
     document.documentElement.dataset.look = page.documentElement.dataset.look;
     for (const fresh of regionsOf(page)) {
-      // A page with forms holds still under the owner's hands.
-      if (!(polled && fresh.querySelector("[data-still]"))) swap(fresh, polled);
+      const old = $(fresh.id);
+      if (served.get(fresh.id) !== fresh.outerHTML && !spare(old)) swap(old, fresh);
     }
-    return true;
   } catch (error) {
     if (error.status === 401) location.reload();
     throw error;
@@ -51,26 +58,25 @@ async function load(address, { polled = false } = {}) {
 }
 
 function schedule() {
+  if (document.querySelector("[data-still]")) return;
   const busy = document.querySelector("[data-busy]");
   timer = setTimeout(() => document.hidden || refresh(), busy ? BUSY_MS : IDLE_MS);
 }
 
-/** A failure needs no toast: the stage already says when the bridge is away. */
-export function refresh() {
-  return load(location.href, { polled: true }).catch((error) => console.debug(error));
+/** Gives way to the owner. A failure needs no toast: the stage says when the bridge is away. */
+export async function refresh() {
+  await Promise.allSettled([wanted]);
+  await load(isInUse).catch((error) => console.debug(error));
 }
 
 export const talkIsShown = () => $("page").hidden;
 
-async function visit(address, push = true) {
-  const sameSection = new URL(address, location).pathname === location.pathname;
-  if (push && address !== location.href) history.pushState(null, "", address);
-  if (!(await load(address))) return;
+async function visit(address) {
+  if (address !== location.href) history.pushState(null, "", address);
+  await (wanted = load());
   $("page").scrollTop = 0;
+  if (!$("page").contains(document.activeElement)) $("main").focus();
   document.dispatchEvent(new Event("visited"));
-  if (!talkIsShown() && !(sameSection && $("page").contains(document.activeElement))) {
-    $("main").focus();
-  }
 }
 
 on("click", "a[href]:not([href^='#'])", (event, link) => {
@@ -92,15 +98,17 @@ on("submit", "form[data-call]", async (event, form) => {
   const [method, path] = route.split(" ");
   await call(method, path, { ...JSON.parse(body), ...Object.fromEntries(new FormData(form)) });
   form.reset();
-  await load(location.href);
+  await (wanted = load());
 });
 
-on("click", "[data-copy]", async (event, button) => {
+on("click", "[data-copy]", (event, button) => {
   // The clipboard API is missing over plain HTTP, which is how a phone reaches a home server.
   getSelection().selectAllChildren(button.previousElementSibling);
-  toast(document.execCommand("copy") ? words.copied : words.copy_by_hand);
+  const copied = document.execCommand("copy");
+  if (copied) getSelection().removeAllRanges();
+  toast(copied ? words.copied : words.copy_by_hand);
 });
 
-addEventListener("popstate", () => visit(location.href, false).catch((error) => toast(error.message)));
+addEventListener("popstate", () => visit(location.href).catch((error) => toast(error.message)));
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 schedule();

@@ -24,7 +24,7 @@ async function acknowledge() {
 }
 
 function receive({ id, text }) {
-  if (!log.hasReport(id)) {
+  if (!log.hasReport(id, text)) {
     const entry = { kind: "report", report: id, name: $("name").textContent, text, at: Date.now() };
     const parts = readWire(text);
     const sentences = sentencesOf(parts);
@@ -50,7 +50,7 @@ function listen() {
   mine.onerror = () => {
     showState({ offline: true });
     stopListening();
-    setTimeout(listen, RETRY_MS);
+    setTimeout(() => refresh().then(listen), RETRY_MS);
   };
   mine.addEventListener("report", ({ data }) => receive(JSON.parse(data)));
   mine.addEventListener("character", refresh);

@@ -13,6 +13,7 @@ const DRAFT = "draft";
 
 const box = $("message");
 let turn;
+let sent = Promise.resolve();
 
 async function* deltasOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -43,13 +44,15 @@ function performer(reply) {
 function setReplying(controller) {
   turn = controller;
   $("stop").hidden = !turn;
-  $("microphone").disabled = Boolean(turn);
   showState({ thinking: Boolean(turn) });
 }
 
-export const isReplying = () => Boolean(turn);
+/** Waits for the reply that is still coming, if there is one. */
+export function send(text, { dictated = false } = {}) {
+  return (sent = sent.then(() => converse(text, dictated)));
+}
 
-export async function send(text, { dictated = false } = {}) {
+async function converse(text, dictated) {
   const message = { kind: "owner", text, at: Date.now() };
   const reply = { kind: "reply", name: $("name").textContent, text: "", at: Date.now(), unfinished: true };
   const body = { messages: [{ role: "user", content: text }], threadId: "console", dictated };
@@ -80,7 +83,7 @@ export async function send(text, { dictated = false } = {}) {
   if (!reply.problem) perform();
   else if (!signal.aborted) showEmotion("sad");
   setReplying(null);
-  await refresh();
+  refresh();
 }
 
 function stop() {

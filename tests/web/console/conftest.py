@@ -1,0 +1,77 @@
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support.bridge import eventually
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--use-fake-device-for-media-stream",
+]
+NO_ENGINES = {"aivis_speech_url": "", "voicevox_url": ""}
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not on PATH.")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield browser
+        await browser.close()
+
+
+@pytest.fixture
+async def page(browser):
+    """A test fails if a script throws, or does what the security policy forbids."""
+    context = await browser.new_context(
+        permissions=["clipboard-read", "microphone"], reduced_motion="reduce"
+    )
+    page, faults = await context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
+    page.on("dialog", lambda dialog: dialog.accept())
+    yield page
+    await context.close()
+    assert not faults
+
+
+@pytest.fixture
+def open_console(start_bridge, page):
+    """Starts a bridge, and opens the link that `serve` prints."""
+
+    async def open_it(**config):
+        bridge = await start_bridge(**{"avatar": NO_ENGINES} | config)
+        ticket = bridge.core.keys.issue("link", bridge.core.clock.time() + 60)
+        await page.goto(f"{bridge.url}/login#{ticket}")
+        await eventually(lambda: bridge.core.outbox.listening)
+        return bridge
+
+    return open_it
+
+
+@pytest.fixture
+def say(page):
+    """Types a message, and gives the entry of its whole reply."""
+
+    async def send(text):
+        replies = page.locator(".entry.reply[aria-busy=false]")
+        reply = replies.nth(await replies.count())
+        await page.locator("#message").fill(text)
+        await page.keyboard.press("Enter")
+        await reply.wait_for()
+        return reply
+
+    return send

@@ -1,0 +1,183 @@
+"""The console in real Chromium. Each test is one visit, since a new page is the slow part."""
+
+import re
+import threading
+from datetime import timedelta
+
+from playwright.async_api import expect
+
+from bridge.outbox import Report
+from tests.support.bridge import eventually
+from tests.support.mock_api import Hang, Text, ToolUse
+from tests.support.voice_engine import VoiceEngine
+
+MARKUP = '<img src="/static/favicon.svg" class="planted"><script>throw 1</script>'
+SET_HIDDEN = """hidden => {
+    Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
+
+
+def once(gate, reply):
+    """A reply that the model holds back until the gate is set."""
+    return lambda request: gate.wait(30) and reply
+
+
+async def test_a_stale_link_asks_for_the_token_and_signing_out_ends_the_visit(
+    open_console, page, say
+):
+    bridge = await open_console(language="en")
+    assert page.url == f"{bridge.url}/"
+    await say("a secret")
+    await page.get_by_role("button", name="Sign out").click()
+    await page.wait_for_url("**/login")
+    assert "secret" not in await page.evaluate("JSON.stringify(localStorage)")
+
+    await page.goto(f"{bridge.url}/login#{bridge.core.keys.issue('link', 1)}")
+    await expect(page.get_by_role("alert")).to_contain_text("expired")
+    assert (await page.goto(f"{bridge.url}/plans")).status == 401
+    await page.get_by_label("Token").fill(bridge.token)
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Plans")
+    assert await page.evaluate("document.cookie") == ""
+
+
+async def test_a_reply_is_shown_felt_spoken_and_kept(open_console, page, say, model):
+    with VoiceEngine() as engine:
+        await open_console(avatar={"aivis_speech_url": engine.url, "voicevox_url": ""})
+        code = f"```\n【承認待ち】\n{MARKUP}\n```"
+        model.script(Text([*"[happy][motion:wave]おかえり！[sad]3.5度だよ。", code], 0, 0.003))
+        reply = await say(MARKUP)
+        await expect(reply.locator(".said")).to_have_text("おかえり！3.5度だよ。")
+        await expect(reply.locator("pre.terminal")).to_contain_text("<script>")
+        await eventually(lambda: len(engine.spoken) == 2)
+        assert [text for _, text in engine.spoken] == ["おかえり！", "3.5度だよ。"]
+        await expect(page.locator("#portrait")).to_have_attribute("data-emotion", "sad")
+        await expect(page.locator("#portrait .tear")).to_be_visible()
+    await say("声は？")
+    await expect(page.locator("#presence")).to_have_class("voiceless")
+
+    await page.reload()
+    await expect(page.locator(".entry")).to_have_count(4)
+    await expect(page.locator(".owner").first).to_have_text(MARKUP)
+    await expect(page.locator(".planted, .card")).to_have_count(0)
+
+
+async def test_enter_sends_only_a_finished_message_and_escape_stops_the_reply(
+    open_console, page, model
+):
+    await open_console()
+    box, ime = page.locator("#message"), await page.context.new_cdp_session(page)
+    await box.focus()
+    await ime.send(
+        "Input.imeSetComposition", {"text": "あめ", "selectionStart": 2, "selectionEnd": 2}
+    )
+    await ime.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": "Enter"})
+    await ime.send("Input.insertText", {"text": "雨"})
+    await box.dispatch_event("keydown", {"key": "Enter", "keyCode": 229})
+    await page.keyboard.press("Shift+Enter")
+    await page.keyboard.insert_text("かな")
+    model.script(Hang())
+    await page.keyboard.press("Enter")
+    await eventually(lambda: model.requests)
+    assert model.last.last_user.endswith("雨\nかな")
+    await page.keyboard.press("Escape")
+    await expect(page.locator(".reply .problem")).to_have_text("途中で止めたよ。")
+
+    await box.fill(long := "あ" * 20_001)
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".problem").last).to_contain_text("20,000")
+    await expect(box).to_have_value(long)
+
+
+async def test_changing_page_or_character_does_not_interrupt_a_reply(open_console, page, model):
+    bridge, gate = await open_console(language="en"), threading.Event()
+    model.script(once(gate, "Still here."))
+    await page.get_by_text("What can you do").click()
+    await page.keyboard.press("Enter")
+    await page.get_by_role("link", name="Status").click()
+    await expect(page.locator("#talk")).to_be_hidden()
+    await page.get_by_role("button", name="Haruto").click()
+    await expect(page.locator("#face .face")).to_have_attribute("data-look", "short")
+    assert bridge.core.characters.active.id == "haruto"
+    gate.set()
+    await expect(page.locator("#turns rect")).to_have_count(3)
+    await page.go_back()
+    await expect(page.get_by_text("Still here.")).to_be_visible()
+
+
+async def test_a_report_is_acknowledged_only_when_the_tab_is_visible(open_console, page, clock):
+    outbox = (await open_console()).core.outbox
+    await page.evaluate(SET_HIDDEN, True)
+    await outbox.post(Report("test", "[surprised]お湯が沸いたよ。"))
+    await expect(page.locator(".report")).to_contain_text("お湯が沸いたよ。")
+    clock.advance(60)
+    await outbox.post(Report("test", "二つめ。"))
+    await expect(page.locator(".report").last).to_contain_text("二つめ。")
+    assert (await page.locator(".report").count(), len(outbox.waiting())) == (2, 2)
+    await page.evaluate(SET_HIDDEN, False)
+    await eventually(lambda: not outbox.waiting())
+
+
+async def test_a_plan_is_watched_copied_and_approved_by_its_line(open_console, page, say, model):
+    actions = {"greet": {"argv": ["echo", MARKUP]}}
+    bridge = await open_console(language="en", investigate_lanes=["local"], actions=actions)
+    gate = threading.Event()
+    model.script(
+        "On it.<investigate>the disk of local</investigate>",
+        ToolUse("probe", {"host": "local", "name": "disk"}),
+        once(gate, ToolUse("propose", {"host": "local", "action": "greet", "reason": "Why not"})),
+        "All is well.",
+    )
+    await say("Check the disk")
+    await expect(page.locator("#activity .probes .good")).to_have_text("local disk")
+    gate.set()
+    await page.locator(".report .card").get_by_role("button", name="Copy").click()
+    (plan,) = bridge.services.ops.plans.pending()
+    line = await page.evaluate("navigator.clipboard.readText()")
+    assert line == f"approve {plan.id}"
+
+    await say(line)
+    await expect(page.locator(".report .quoted")).to_have_text(MARKUP)
+    await page.get_by_role("link", name="Plans").click()
+    await page.locator(".past summary").click()
+    await expect(page.get_by_label("Output")).to_have_text(MARKUP)
+    await expect(page.locator(".past .badge")).to_have_text("Done")
+    await expect(page.locator(".planted")).to_have_count(0)
+
+    await page.set_viewport_size({"width": 340, "height": 640})
+    for name in ("Status", "Memory", "Plans"):
+        await page.get_by_role("link", name=name).click()
+        await expect(page.get_by_role("heading", level=1)).to_have_text(name)
+        assert await page.locator("#page").evaluate("it => it.scrollWidth <= it.clientWidth")
+
+
+async def test_memories_are_searched_edited_pinned_and_forgotten(open_console, page, clock):
+    bridge = await open_console(language="en")
+    facts, reminders = bridge.services.memory.facts, bridge.services.reminders
+    curry = await facts.add(f"The user loves curry {MARKUP}")
+    await facts.add("The cat is called Miso")
+    await reminders.add("Water the basil", clock.now() + timedelta(hours=1))
+    await page.get_by_role("link", name="Memory").click()
+    await page.get_by_role("searchbox").fill("curry")
+    await page.keyboard.press("Enter")
+    row = page.locator("#facts li")
+    await expect(row.locator(".text")).to_have_text([curry.text])
+
+    await row.get_by_role("button", name="Pin").click()
+    await expect(row.get_by_role("button", name="Pin", pressed=True)).to_be_focused()
+    await row.get_by_role("button", name="Edit").click()
+    await row.get_by_role("textbox").fill("x" * 2001)
+    await row.get_by_role("button", name="Save").click()
+    await expect(page.locator("#toast")).to_contain_text("2,000")
+    await row.get_by_role("textbox").fill("The user loves green curry")
+    await row.get_by_role("button", name="Save").click()
+    await expect(row.locator(".text")).to_have_text("The user loves green curry")
+    assert facts.get(curry.id).pinned
+    await row.get_by_role("button", name="Forget").click()
+    await expect(page.locator("#facts .empty")).to_be_visible()
+    assert [fact.text for fact in facts.page()] == ["The cat is called Miso"]
+
+    await page.get_by_role("link", name="Reminders").click()
+    await page.get_by_role("button", name=re.compile("Cancel this")).click()
+    await eventually(lambda: not reminders.pending())
