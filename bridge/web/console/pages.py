@@ -92,6 +92,7 @@ class Pages:
             lanes=services.coordinator.status(),
             memory_state=services.memory.state,
             hosts=ops.status(),
+            problems=services.proactive.problems.open(),
             charts=await asyncio.to_thread(self._charts),
             investigations=running + [case for case in recent if case not in running],
             turns=bars([*reversed(services.talk.timelines)])[:MOST_TURNS],

@@ -13,7 +13,6 @@ FLAGS = [
     "--disable-sync",
     "--use-fake-device-for-media-stream",
 ]
-NO_ENGINES = {"aivis_speech_url": "", "voicevox_url": ""}
 
 expect.set_options(timeout=20_000)
 
@@ -53,7 +52,7 @@ def open_console(start_bridge, page):
     """Starts a bridge, and opens the link that `serve` prints."""
 
     async def open_it(**config):
-        bridge = await start_bridge(**{"avatar": NO_ENGINES} | config)
+        bridge = await start_bridge(**config)
         ticket = bridge.core.keys.issue("link", bridge.core.clock.time() + 60)
         await page.goto(f"{bridge.url}/login#{ticket}")
         await eventually(lambda: bridge.core.outbox.listening)

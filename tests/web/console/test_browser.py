@@ -44,7 +44,7 @@ async def test_a_stale_link_asks_for_the_token_and_signing_out_ends_the_visit(
 
 async def test_a_reply_is_shown_felt_spoken_and_kept(open_console, page, say, model):
     with VoiceEngine() as engine:
-        await open_console(avatar={"aivis_speech_url": engine.url, "voicevox_url": ""})
+        await open_console(avatar={"aivis_speech_url": engine.url})
         code = f"```\n【承認待ち】\n{MARKUP}\n```"
         model.script(Text([*"[happy][motion:wave]おかえり！[sad]3.5度だよ。", code], 0, 0.003))
         reply = await say(MARKUP)
