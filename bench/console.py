@@ -17,9 +17,18 @@ from bridge.settings.home import load_settings
 from tests.support.model import ScriptedModel
 
 HOSTS = {f"host{n}": {} for n in range(10)}
-THINGS = "カレー 珈琲 登山 映画 猫 自転車 温泉 将棋 写真 バックアップ ピアノ 紅茶".split()
+THINGS = ["カレー", "珈琲", "登山", "映画", "猫", "自転車", "温泉", "将棋", "バックアップ"]
 WEEK_OF_SAMPLES = 7 * 288
-PAGES = ["/", "/plans", "/memory", "/memory?page=300", "/memory?q=カレー", "/diary", "/status"]
+PAGES = [
+    "/",
+    "/plans",
+    "/memory",
+    "/memory?page=300",
+    "/memory?q=カレー",
+    "/diary",
+    "/status",
+    "/reminders",
+]
 
 
 async def fill(home, memories, messages):
@@ -52,7 +61,6 @@ async def fill(home, memories, messages):
                 said,
             )
             connection.executemany("INSERT INTO host_samples VALUES (?, ?, ?, ?, ?)", samples)
-            connection.executemany("INSERT INTO diary_days VALUES (?)", [[day] for day in days])
             for n in range(1000):
                 plan = plans.draft(host, "apt.update", {}, ["apt-get", "update"], sentence(n))
                 plans.add(connection, plan, "benchmark")
@@ -77,7 +85,7 @@ def main():
             bridge.turn("カレーの話をしよう")
         print(f"{sizes.memories:,} memories, {sizes.messages:,} messages, 1,000 plans, 10 hosts")
         bridge.http.get("/login").raise_for_status()
-        for path in [*PAGES, "/reminders"]:
+        for path in PAGES:
             first, *rest = timed(lambda path=path: bridge.http.get(path).raise_for_status(), 21)
             figure(f"{path}, first visit", first * 1000, "ms", at_most=100)
             figure(f"{path}, median", median_ms(rest), "ms", at_most=100)

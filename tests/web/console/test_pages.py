@@ -71,6 +71,8 @@ async def test_status_shows_a_limit_and_charts_a_checked_host(start_bridge, mode
     assert "usage limit: back at 12:30" in await html(bridge, "/status")
     assert (await bridge.http.post("/hosts/pluto/check")).status_code == 404
     (await bridge.http.post("/hosts/local/check")).raise_for_status()
+    samples = bridge.services.ops.samples
+    await eventually(lambda: samples("local", "disk") and samples("local", "load"))
     assert (await html(bridge, "/status")).count("<polyline") == 2
 
 
