@@ -38,9 +38,9 @@ async def fill(home, memories, messages):
     def sentence(n):
         return f"ユーザーは{n}番目の{pick.choice(THINGS)}と{pick.choice(THINGS)}が好き"
 
-    facts = [Draft.checked(sentence(n), "", "", "owner", False, now - n) for n in range(memories)]
+    facts = [Draft(sentence(n), now - n) for n in range(memories)]
     days = [clock.local(now - n * 86400).date().isoformat() for n in range(1, 366)]
-    facts += [Draft.checked(sentence(0) * 8, "", "", "diary", False, now, day) for day in days]
+    facts += [Draft(sentence(0) * 8, now, source="diary", day=day) for day in days]
     said = [
         (n // 2, ("user", "assistant")[n % 2], sentence(n), now - (messages - n) * 300)
         for n in range(messages)

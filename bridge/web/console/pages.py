@@ -67,7 +67,9 @@ class Pages:
         else:
             facts = paged(request, memory.facts.page)
         shown = {"facts": facts, "total": memory.facts.count(), "used": memory.last_used()}
-        return await self._page("memory", "/memory", query=query, **shown)
+        lanes = [timeline.lane for timeline in self._services.talk.timelines if timeline.lane]
+        profile = memory.profile(lanes[-1]).ids if lanes else ()
+        return await self._page("memory", "/memory", query=query, profile=profile, **shown)
 
     async def diary(self, request: Request) -> Response:
         entries = paged(request, self._services.memory.facts.diary)
@@ -91,6 +93,7 @@ class Pages:
             "/status",
             lanes=services.coordinator.status(),
             memory_state=services.memory.state,
+            memory_problem=services.memory.problem,
             hosts=ops.status(),
             problems=services.proactive.problems.open(),
             charts=await asyncio.to_thread(self._charts),

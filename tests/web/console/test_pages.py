@@ -21,7 +21,7 @@ async def html(bridge, path, **query):
 
 
 def drafts(texts, day=None):
-    return [Draft.checked(text, "", "", "owner", False, 0, day) for text in texts]
+    return [Draft(text, 1, day=day) for text in texts]
 
 
 @pytest.mark.parametrize("language", ["ja", "en"])
@@ -62,6 +62,18 @@ async def test_long_lists_come_in_pages(bridge):
     assert 'rel="next"' not in second
     for page in ("0", "-1", "x", "9" * 30):
         assert (await bridge.http.get("/memory", params={"page": page})).status_code == 400
+
+
+async def test_memory_shows_what_the_last_turn_was_given(start_bridge):
+    bridge = await start_bridge(language="en", memory={"profile_chars": 40})
+    await bridge.services.memory.facts.add("The user cannot eat soba", pinned=True)
+    await bridge.services.memory.facts.add("The cat is called Miso and is ginger", "event")
+    assert 'id="used"' not in await html(bridge, "/memory")
+    await bridge.say("What is the cat called?")
+    used, _, listed = (await html(bridge, "/memory")).partition('id="facts"')
+    assert "Miso" in used and "soba" not in used
+    cat, soba = listed.split('class="row"')[1:]
+    assert ("always in mind" in cat, "always in mind" in soba) == (False, True)
 
 
 async def test_status_shows_a_limit_and_charts_a_checked_host(start_bridge, model):
