@@ -72,7 +72,7 @@ async def test_memory_shows_what_the_last_turn_was_given(start_bridge):
     await bridge.say("What is the cat called?")
     used, _, listed = (await html(bridge, "/memory")).partition('id="facts"')
     assert "Miso" in used and "soba" not in used
-    cat, soba = listed.split('class="row"')[1:]
+    soba, cat = listed.split('class="row"')[1:]
     assert ("always in mind" in cat, "always in mind" in soba) == (False, True)
 
 
