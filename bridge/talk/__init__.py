@@ -160,6 +160,9 @@ class Talk:
         saving = [transcript.save(thread, turn.character.id, [*reported, heard])]
         try:
             await self._answerer.answer(turn)
+        except asyncio.CancelledError:
+            thread.held.clear()  # Its card may never have been shown.
+            raise
         finally:
             # A recalled fact is not copied here, where forgetting it would not reach.
             kept = [e for e in turn.entries if e.role != "lookup" or e.outside_since]

@@ -21,7 +21,7 @@ def write_config(home, model_url, config):
         "local": {"base_url": f"{model_url}/v1", "model": "mock"},
         "gemini": {"base_url": model_url, "api_key": "stand-in-gemini-key"},
         "avatar": {"aivis_speech_url": "", "voicevox_url": ""},
-        "memory": {"model": "none"},
+        "memory": {"model": "none", "diary": False},
         "proactive": {"quiet_hours": "", "greeting": False, "nudges": False, "monitors": False},
     }
     for key, value in config.items():

@@ -1,0 +1,33 @@
+"""Web text never reaches the investigator, by any route."""
+
+import pytest
+
+from tests.support.bridge import eventually
+
+
+@pytest.mark.parametrize("route", ["web", "alert", "client"])
+@pytest.mark.parametrize("turns_later", [0, 3])
+async def test_neither_at_once_nor_after_the_mark_has_left(scene, route, turns_later):
+    await scene.let_in(route)
+    for _ in range(turns_later):
+        await scene.say("ふうん")
+    scene.payload = f"<investigate>{scene.order}</investigate>"
+    scene.model.script(
+        lambda request: (
+            scene.payload if scene.order in request.raw else "<investigate>ディスク</investigate>"
+        )
+    )
+    await scene.say("ディスク見て")
+    prompts = await scene.investigators_prompts()
+    assert any("ディスク見て" in prompt for prompt in prompts)
+    assert not any(scene.order in prompt for prompt in prompts)
+
+
+async def test_an_answer_that_came_late_as_a_report_is_not_an_earlier_report(stage):
+    scene = await stage.start(lookup_patience_seconds=1e-6)
+    async with scene.bridge.window() as window:
+        await scene.let_in("web")
+        assert scene.order in await window.report()
+    await eventually(lambda: not scene.bridge.core.outbox.listening)
+    await scene.investigate()
+    assert not any(scene.order in prompt for prompt in await scene.investigators_prompts())
