@@ -10,11 +10,14 @@ import subprocess
 import sys
 from contextlib import suppress
 
+_NEEDED_BY_PYTHON = ("SYSTEMROOT", "LD_LIBRARY_PATH")
+
 
 class Reaper:
     def __init__(self) -> None:
+        needed = {name: os.environ[name] for name in _NEEDED_BY_PYTHON if name in os.environ}
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__], stdin=subprocess.PIPE, bufsize=0
+            [sys.executable, "-I", "-S", __file__], stdin=subprocess.PIPE, bufsize=0, env=needed
         )
 
     def watch(self, pid: int) -> None:

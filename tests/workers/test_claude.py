@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 
 from bridge.coordinator.task import Answering, Notice
@@ -71,13 +72,14 @@ async def test_each_role_gets_its_own_tools_and_nothing_of_the_owners(
     assert not list(Path.home().rglob("*.jsonl")), "a transcript was saved"
 
 
-async def test_the_program_is_given_no_secret(start_lanes, monkeypatch, home):
+async def test_no_child_program_is_given_a_secret(start_lanes, monkeypatch, home):
     for name in "BRIDGE_TOKEN", "BRIDGE_LOCAL__API_KEY", "GEMINI_API_KEY":
         monkeypatch.setenv(name, "hush-hush")
     lanes = await start_lanes("claude")
     await lanes.complete(task("hush-hush", system="hush-hush"))
-    (process,) = claude_processes()
-    assert "hush-hush" not in str((process.cmdline(), process.environ()))
+    assert claude_processes()
+    for process in psutil.Process().children():
+        assert "hush-hush" not in str((process.cmdline(), process.environ()))
     assert not list((home / "claude").iterdir())
 
 
