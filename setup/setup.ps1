@@ -121,10 +121,10 @@ else {
 
 if (($env:PATH -split [IO.Path]::PathSeparator) -notcontains $bin) {
     Invoke-Step "put $bin on PATH" {
-        & $uv tool update-shell
-        # uv also fails if PATH is already right and this terminal is older than that.
-        if ($LASTEXITCODE) { Write-Host "If a new terminal does not find avatar-bridge, add $bin to PATH." }
+        & $uv tool update-shell -qq
+        # uv also fails if PATH is already right, and only this terminal is older than that.
         $global:LASTEXITCODE = 0
+        Write-Host "Open a new terminal. If it does not find avatar-bridge, add $bin to PATH yourself."
     }
 }
 

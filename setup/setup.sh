@@ -38,6 +38,12 @@ install_bridge() (
     "$uv" tool install --python "${UV_PYTHON:-3.11}" "$@" .
 )
 
+extend_path() {
+    # uv also fails if the profile is already right, and only this terminal is older than it.
+    "$uv" tool update-shell -qq || true
+    echo "Open a new terminal. If it does not find avatar-bridge, add $bin to PATH yourself."
+}
+
 uv=$(command -v uv || echo "$HOME/.local/bin/uv")
 if [ ! -x "$uv" ] && ! $uninstall; then step "install uv" install_uv; fi
 bin="$HOME/.local/bin"
@@ -59,8 +65,7 @@ fi
 
 case ":$PATH:" in
     *":$bin:"*) ;;
-    # uv also fails if the profile is already right and this terminal is older than that.
-    *) step "put $bin on PATH" "$uv" tool update-shell || echo "If a new terminal does not find avatar-bridge, add $bin to PATH." ;;
+    *) step "put $bin on PATH" extend_path ;;
 esac
 
 if [ -x "$bridge" ]; then exec "$bridge" setup "$@"; fi

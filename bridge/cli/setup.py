@@ -1,5 +1,6 @@
 """Setting up, checking and upgrading."""
 
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -37,6 +38,7 @@ def setup(
     from bridge.install import steps
     from bridge.settings.home import home_folder
 
+    logging.disable(logging.WARNING)  # Each failure is printed, with its fix.
     home = home_folder()
     choices = steps.Choices(aituberkit, server, ask, engine_release)
     plan = steps.removing(home) if uninstall else steps.setting_up(home, choices)
@@ -61,6 +63,7 @@ def doctor() -> None:
             levels.append(finding.level)
         return levels
 
+    logging.disable(logging.WARNING)  # Each failure is printed, with its fix.
     levels = asyncio.run(report())
     print(f"\nFailures: {levels.count('FAIL')}. Warnings: {levels.count('warn')}.")
     raise typer.Exit(int("FAIL" in levels))
