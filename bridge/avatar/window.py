@@ -58,7 +58,7 @@ def open_window(settings: Settings, url: str) -> None:
         argv.append("--no-sandbox")  # Chromium does not start as root without it.
     window = Part("window", settings.home, argv, settings.home)
     window.record.terminate()
-    _allow_idle_detection(profile / "Default" / "Preferences", settings.avatar.url)
+    _set_preferences(profile / "Default" / "Preferences", settings.avatar.url)
     with window.open_log() as log:
         browser = window.start(log)
     with suppress(subprocess.TimeoutExpired):
@@ -66,9 +66,10 @@ def open_window(settings: Settings, url: str) -> None:
             raise UnavailableError("The browser did not start.", window.last_words())
 
 
-def _allow_idle_detection(path: Path, origin: str) -> None:
-    """It is how the page sees that the screen is locked."""
+def _set_preferences(path: Path, origin: str) -> None:
     table = preferences = json.loads(path.read_bytes()) if path.exists() else {}
+    preferences["translate"] = {"enabled": False}  # Or the browser offers it at every start.
+    # Idle detection is how the page sees that the screen is locked.
     for key in ("profile", "content_settings", "exceptions", "idle_detection"):
         table = table.setdefault(key, {})
     table.setdefault(f"{origin},*", {"setting": 1})
