@@ -47,6 +47,7 @@ export class Overlay {
   /** Lasts while the page's wish to listen, or not to, stays the same. */
   private round = new AbortController()
   private listening = false
+  private retryMs = FIRST_RETRY_MS
   private dressing = Promise.resolve()
 
   constructor(
@@ -71,7 +72,8 @@ export class Overlay {
     // No event says that the voice engine has started, or that a voice has been installed.
     const recheck = setInterval(() => {
       const { shown, cast, trouble } = this.view
-      if (shown?.problems.length && cast.includes(shown) && !trouble) this.refresh()
+      const settled = shown && cast.includes(shown) && !trouble
+      if (settled && shown.problems.length) this.refresh()
     }, RECHECK_MS)
     life.addEventListener('abort', () => {
       unsubscribe()
@@ -104,7 +106,6 @@ export class Overlay {
 
   /** The bridge keeps its reports while nobody listens, so the page hangs up when away. */
   private async stayConnected(): Promise<void> {
-    let pause = FIRST_RETRY_MS
     while (!this.life.aborted) {
       const { signal } = (this.round = new AbortController())
       this.listening = this.mayBeHeard()
@@ -112,20 +113,16 @@ export class Overlay {
         await admit()
         this.settings.enforce()
         if (this.listening && !signal.aborted) {
-          await listen((name, data) => {
-            pause = FIRST_RETRY_MS
-            this.hear(name, data)
-          }, signal)
+          await listen((name, data) => this.hear(name, data), signal)
         } else {
           await this.catchUp()
-          pause = FIRST_RETRY_MS
           await untilAborted(signal)
         }
       } catch (error) {
         if (!signal.aborted) this.fail(error)
       }
-      await new Promise((resolve) => setTimeout(resolve, pause))
-      pause = Math.min(pause * 2, LONGEST_RETRY_MS)
+      await new Promise((resolve) => setTimeout(resolve, this.retryMs))
+      this.retryMs = Math.min(this.retryMs * 2, LONGEST_RETRY_MS)
     }
   }
 
@@ -135,10 +132,7 @@ export class Overlay {
   }
 
   private refresh(): void {
-    this.catchUp().then(
-      () => this.reports.resume(),
-      (error) => this.startOver(error)
-    )
+    this.catchUp().catch((error) => this.startOver(error))
   }
 
   /** Changes are made in turn, each from a fresh list, so the last one is always the truth. */
@@ -151,7 +145,9 @@ export class Overlay {
   private async dressAsActive(): Promise<void> {
     const cast: Character[] = await (await call('GET', '/api/characters')).json()
     const active = cast.find((character) => character.active)!
+    this.retryMs = FIRST_RETRY_MS
     this.show({ cast, trouble: null })
+    this.wardrobe.noteOwnModel(cast)
     let modelFailed = false
     const model = await this.wardrobe.fetchModel(active).catch((error) => {
       console.warn('avatar-bridge: a model was not fetched', error)
@@ -167,7 +163,9 @@ export class Overlay {
   }
 
   private followModel(path: string): void {
-    const picked = !this.wardrobe.changing && wearerOf(path, this.view.cast)
+    if (this.wardrobe.changing) return
+    this.wardrobe.noteOwnModel(this.view.cast)
+    const picked = wearerOf(path, this.view.cast)
     if (picked && picked.id !== this.view.shown?.id) void this.pick(picked.id)
   }
 

@@ -2,6 +2,7 @@
 // Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
 // What the overlay adds to the screen: a button for each character, and whatever is wrong.
 
+import { useState } from 'react'
 import type { CSSProperties } from 'react'
 
 import settingsStore from '@/features/stores/settings'
@@ -12,12 +13,14 @@ import type { Problem } from './wardrobe'
 const OPEN = '`avatar-bridge avatar open`'
 const NOTICES = {
   ja: {
+    close: '閉じる',
     offline: ['ブリッジにつながらないよ。つなぎ直しているところ。', `続くときは ${OPEN} を実行してね。`],
     uninvited: ['このウィンドウはブリッジに入れないよ。', `${OPEN} で開き直してね。`],
     silenced: ['どこかを一度クリックすると、声が出るようになるよ。', '報告はそれまで取っておくね。'],
     model: ['VRM ファイルを読み込めなかったよ。', '`avatar-bridge doctor` で調べてね。'],
   },
   en: {
+    close: 'Close',
     offline: ['The bridge does not answer. Reconnecting.', `If this lasts, run ${OPEN}.`],
     uninvited: ['The bridge does not know this window.', `Open it again with ${OPEN}.`],
     silenced: ['Click anywhere once to allow sound.', 'Reports wait until then.'],
@@ -25,18 +28,16 @@ const NOTICES = {
   },
 }
 
-const COLUMN: CSSProperties = {
+const FLOATING: CSSProperties = {
   position: 'fixed',
-  right: 16,
-  bottom: 136,
   zIndex: 20,
   display: 'flex',
-  flexDirection: 'column',
-  alignItems: 'flex-end',
-  gap: 8,
-  maxWidth: 'min(340px, calc(100vw - 32px))',
+  gap: 6,
   fontSize: 13,
 }
+// Above the chat log, and on the side where it is not: neither may cover a card.
+const BUTTONS: CSSProperties = { ...FLOATING, top: 34, right: 24 }
+const PROBLEMS: CSSProperties = { ...FLOATING, bottom: 136, flexDirection: 'column', maxWidth: 340 }
 const BUBBLE: CSSProperties = {
   padding: '8px 14px',
   borderRadius: 16,
@@ -49,23 +50,36 @@ const CHOSEN: CSSProperties = { ...BUBBLE, background: '#26222e', color: '#fffff
 
 export function Panel({ view, pick }: { view: View; pick: (id: string) => void }) {
   const language = settingsStore((settings) => settings.selectLanguage)
+  const logSide = settingsStore((settings) => settings.chatLogPosition)
+  const [dismissed, setDismissed] = useState<string[]>([])
   // Advice names files and commands, which an audience has no business seeing.
   if (view.audience) return null
   const notices = NOTICES[language === 'ja' ? 'ja' : 'en']
   const own = [view.trouble, view.silenced && 'silenced', view.modelFailed && 'model'] as const
   const problems: Problem[] = [
     ...own.flatMap((key) => (key ? { error: notices[key][0], advice: notices[key][1] } : [])),
-    ...(view.shown?.problems ?? []),
+    ...(view.shown?.problems ?? []).filter(({ error }) => !dismissed.includes(error)),
   ]
   return (
-    <div style={COLUMN}>
-      {problems.map(({ error, advice }) => (
-        <div key={error} role="status" style={BUBBLE}>
-          <strong>{error}</strong>
-          <div>{advice}</div>
-        </div>
-      ))}
-      <div style={{ display: 'flex', flexWrap: 'wrap', justifyContent: 'flex-end', gap: 6 }}>
+    <>
+      <div style={{ ...PROBLEMS, [logSide === 'right' ? 'left' : 'right']: 16 }}>
+        {problems.map(({ error, advice }) => (
+          <div key={error} role="status" style={BUBBLE}>
+            {view.shown?.problems.some((problem) => problem.error === error) && (
+              <button
+                aria-label={notices.close}
+                style={{ float: 'right', paddingLeft: 8 }}
+                onClick={() => setDismissed([...dismissed, error])}
+              >
+                ×
+              </button>
+            )}
+            <strong>{error}</strong>
+            <div>{advice}</div>
+          </div>
+        ))}
+      </div>
+      <div style={BUTTONS}>
         {view.cast.length > 1 &&
           view.cast.map(({ id, name, active }) => (
             <button
@@ -78,6 +92,6 @@ export function Panel({ view, pick }: { view: View; pick: (id: string) => void }
             </button>
           ))}
       </div>
-    </div>
+    </>
   )
 }

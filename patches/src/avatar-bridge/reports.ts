@@ -22,10 +22,10 @@ export class Reports {
 
   add({ id, text }: Report): void {
     this.waiting.set(id, text)
-    void this.resume()
+    void this.sayAll()
   }
 
-  async resume(): Promise<void> {
+  private async sayAll(): Promise<void> {
     if (this.busy) return
     this.busy = true
     try {
@@ -33,7 +33,8 @@ export class Reports {
       for (const [id, text] of this.waiting) {
         await untilQuiet()
         await this.untilDressed()
-        if (!this.mayBeHeard()) return
+        // The bridge sends them again when we are back, unless they have gone stale.
+        if (!this.mayBeHeard()) return this.waiting.clear()
         await this.say(id, text)
         this.waiting.delete(id)
       }

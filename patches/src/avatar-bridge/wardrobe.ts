@@ -24,6 +24,7 @@ export type Character = {
   active?: boolean
 }
 
+const OWN_MODEL_KEY = 'avatar-bridge-own-model'
 const OWN_VOICE_KEY = 'avatar-bridge-own-voice'
 const DOWNLOAD_MS = 120_000
 // AITuberKit has no mute, but it makes no sound for an engine that it does not know.
@@ -43,11 +44,18 @@ export class Wardrobe {
   /** True while the overlay sets the model, so that this is not taken for the owner's pick. */
   changing = false
   private downloaded = { version: '', url: '' }
+  private outfit = ''
 
   constructor(private settings: HeldSettings) {
     // Such an address died with the page that made it.
-    if (settingsStore.getState().selectedVrmPath.startsWith('blob:')) {
-      this.wear(settingsStore.getInitialState().selectedVrmPath)
+    if (settingsStore.getState().selectedVrmPath.startsWith('blob:')) this.wear(ownModel())
+  }
+
+  /** Remembers the model chosen in AITuberKit, for the characters that have none. */
+  noteOwnModel(cast: Character[]): void {
+    const path = settingsStore.getState().selectedVrmPath
+    if (!path.startsWith('blob:') && !wearerOf(path, cast)?.vrm) {
+      localStorage.setItem(OWN_MODEL_KEY, path)
     }
   }
 
@@ -67,12 +75,16 @@ export class Wardrobe {
   dress(character: Character, model: string | null): void {
     settingsStore.setState({ characterName: character.name })
     this.giveVoice(character.voice)
-    if (!model) return
-    settingsStore.setState({ modelType: 'vrm' })
-    if (model !== settingsStore.getState().selectedVrmPath) this.wear(model)
+    // Only a change counts, so that a model which the owner has picked since then stays on.
+    const outfit = `${character.id} ${model}`
+    if (outfit === this.outfit) return
+    this.outfit = outfit
+    if (model) settingsStore.setState({ modelType: 'vrm' })
+    this.wear(model ?? ownModel())
   }
 
   private wear(path: string): void {
+    if (path === settingsStore.getState().selectedVrmPath) return
     this.changing = true
     settingsStore.setState({ selectedVrmPath: path })
     this.changing = false
@@ -94,6 +106,10 @@ export class Wardrobe {
       settingsStore.setState(JSON.parse(own))
     }
   }
+}
+
+function ownModel(): string {
+  return localStorage.getItem(OWN_MODEL_KEY) ?? settingsStore.getInitialState().selectedVrmPath
 }
 
 function voiceSettings(voice: NonNullable<Character['voice']>): Partial<Settings> {

@@ -1,0 +1,235 @@
+import { BRIDGE, World } from './world'
+
+import assert from 'node:assert/strict'
+import { afterEach, beforeEach, mock, test } from 'node:test'
+
+import { said } from '@/features/chat/handlers'
+import home, { loadedModels } from '@/features/stores/home'
+import settings from '@/features/stores/settings'
+
+import { Overlay } from '../../patches/src/avatar-bridge/overlay'
+import type { View } from '../../patches/src/avatar-bridge/overlay'
+
+let world: World
+let life: AbortController
+let view: View
+const now = settings.getState
+
+beforeEach(() => {
+  mock.timers.enable({ apis: ['setTimeout', 'setInterval'] })
+  mock.method(console, 'warn', () => {})
+  mock.method(console, 'info', () => {})
+  world = new World()
+  life = new AbortController()
+  said.length = loadedModels.length = 0
+  home.setState(home.getInitialState())
+  settings.persist.setOptions({ name: 'aitube-kit-settings' })
+  settings.setState(settings.getInitialState())
+})
+
+afterEach(async () => {
+  life.abort()
+  await pass(5)
+  mock.reset()
+})
+
+/** Moves the clock on, and lets everything that can happen do so. */
+async function pass(seconds = 0): Promise<void> {
+  for (let step = 0; step <= seconds * 4; step++) {
+    if (step) mock.timers.tick(250)
+    for (let turn = 0; turn < 10; turn++) await new Promise(setImmediate)
+  }
+}
+
+function mount(): Overlay {
+  life.abort()
+  life = new AbortController()
+  return new Overlay((latest) => (view = latest), life.signal)
+}
+
+async function open(): Promise<Overlay> {
+  const overlay = mount()
+  await pass(1)
+  return overlay
+}
+
+async function report(id: number, text: string): Promise<void> {
+  world.send('report', { id, text })
+  await pass()
+}
+
+async function talkedInto(id: string): Promise<void> {
+  world.active = id
+  world.send('character', { id })
+  await pass()
+}
+
+test('the ticket is swapped once, and the token stays out of the plain page', async () => {
+  mount()
+  await open()
+  assert.equal(world.location.hash, '')
+  assert.equal(now().customApiUrl, `${BRIDGE}/chat`)
+  assert.deepEqual(JSON.parse(now().customApiHeaders), { Authorization: 'Bearer key' })
+  assert.doesNotMatch(world.storage.get('aitube-kit-settings')!, /Bearer|custom-api/)
+
+  world.location.hash = `#bridge=${BRIDGE}&ticket=fresh`
+  await open()
+  assert.deepEqual([view.trouble, Boolean(world.stream)], [null, true])
+})
+
+test('a link to another machine that the owner declines is never called', async () => {
+  await open()
+  world.location.hash = '#bridge=https://elsewhere.invalid&ticket=x'
+  await open()
+  assert.deepEqual([...world.hosts], [BRIDGE])
+})
+
+test('a window with no good ticket says how to get in', async () => {
+  world.tickets.clear()
+  await open()
+  assert.deepEqual([view.ready, view.trouble], [true, 'uninvited'])
+})
+
+test('the receiver stays off, and a card brings the chat log back', async () => {
+  await open()
+  settings.setState({ messageReceiverEnabled: true, clientId: 'x', chatLogMode: 'hidden' })
+  home.setState({ chatLog: [{ role: 'code' }] })
+  const { messageReceiverEnabled, clientId, chatLogMode } = now()
+  assert.deepEqual([messageReceiverEnabled, clientId, chatLogMode], [false, '', 'chat-log'])
+})
+
+test('reports wait for the reply and its last sentence, then come in order and once', async () => {
+  await open()
+  home.setState({ chatProcessing: true, chatProcessingCount: 1 })
+  for (const id of [1, 2, 1]) await report(id, `報告${id}`)
+  await pass(30)
+  home.setState({ chatProcessing: false })
+  await pass(5)
+  assert.deepEqual([said, world.acknowledged.size], [[], 0])
+
+  home.setState({ chatProcessingCount: 0 })
+  await report(2, '報告2')
+  assert.deepEqual([said, world.acknowledged.size], [['報告1', '報告2'], 2])
+})
+
+test('the stop button delays one report, and a failed engine blocks none', async () => {
+  await open()
+  home.setState({ chatProcessingCount: 2, isSpeaking: true })
+  await report(1, 'a')
+  await pass(20)
+  await report(2, 'b')
+  await pass(2)
+  assert.deepEqual(said, ['a', 'b'])
+})
+
+test('a report whose acknowledgement fails is said once', async () => {
+  await open()
+  world.acksFail = true
+  await report(1, 'a')
+  world.acksFail = false
+  await report(1, 'a')
+  assert.deepEqual([said, world.acknowledged.size], [['a'], 1])
+})
+
+test('it reconnects after an outage or a silence, and catches up', async () => {
+  await open()
+  world.up = false
+  world.stream!.close()
+  await pass(10)
+  assert.equal(view.trouble, 'offline')
+  Object.assign(world, { up: true, active: 'haruto' })
+  await pass(4)
+  assert.deepEqual([view.trouble, now().characterName], [null, 'HARUTO'])
+
+  const silent = world.stream
+  await pass(46)
+  assert.ok(world.stream && world.stream !== silent)
+})
+
+for (const mode of ['youtubeMode', 'slideMode', 'kioskModeEnabled']) {
+  test(`with ${mode} everyone is a guest, and a report in hand is left unsaid`, async () => {
+    await open()
+    home.setState({ chatProcessing: true })
+    await report(1, 'private')
+    settings.setState({ [mode]: true })
+    home.setState({ chatProcessing: false })
+    await pass(1)
+    assert.deepEqual(JSON.parse(now().customApiBody), { live: true })
+    assert.deepEqual([world.stream, said, world.acknowledged.size], [undefined, [], 0])
+  })
+}
+
+test('a locked screen is away, and a covered window is not', async () => {
+  world.document.hidden = true
+  await open()
+  assert.ok(world.stream)
+  world.screen.screenState = 'locked'
+  world.screen.dispatchEvent(new Event('change'))
+  await pass(1)
+  assert.equal(world.stream, undefined)
+})
+
+test('without leave to see the lock, a hidden window is away', async () => {
+  world.screen.start = () => Promise.reject(new Error('NotAllowedError'))
+  world.document.hidden = true
+  await open()
+  assert.equal(world.stream, undefined)
+  world.document.hidden = false
+  world.document.dispatchEvent(new Event('visibilitychange'))
+  await pass(1)
+  assert.ok(world.stream)
+})
+
+test('no report is taken until the browser allows sound', async () => {
+  world.autoplay = false
+  await open()
+  assert.deepEqual([view.silenced, world.stream], [true, undefined])
+  world.document.dispatchEvent(new Event('click'))
+  await pass(1)
+  assert.ok(world.stream)
+})
+
+test('name, voice and model change together, after the goodbye', async () => {
+  await open()
+  home.setState({ activeSpeech: { text: 'またね' } })
+  await talkedInto('haruto')
+  assert.deepEqual([now().characterName, now().aivisSpeechSpeaker], ['HARUNO', '1'])
+
+  home.setState({ activeSpeech: null })
+  await pass()
+  assert.deepEqual([now().characterName, now().aivisSpeechSpeaker], ['HARUTO', '2'])
+  assert.match(loadedModels.join(), /^blob:[^,]*$/)
+})
+
+test("a character with no model or voice gets AITuberKit's, not the last one's", async () => {
+  settings.setState({ selectedVrmPath: '/vrm/mine.vrm', selectVoice: 'google' })
+  await open()
+  assert.deepEqual([loadedModels, now().selectVoice], [[], 'aivis_speech'])
+  await talkedInto('plain')
+  assert.equal(now().selectVoice, 'google')
+  await talkedInto('haruno')
+  assert.deepEqual(loadedModels, ['/vrm/plain.vrm', '/vrm/mine.vrm'])
+})
+
+test('picking a VRM switches to its wearer, and any other VRM just stays on', async () => {
+  await open()
+  settings.setState({ selectedVrmPath: '/vrm/boy.vrm' })
+  await pass()
+  assert.deepEqual([world.active, now().aivisSpeechSpeaker], ['haruto', '2'])
+
+  settings.setState({ selectedVrmPath: '/vrm/other.vrm' })
+  await talkedInto('haruto')
+  assert.deepEqual([world.active, now().selectedVrmPath], ['haruto', '/vrm/other.vrm'])
+})
+
+test('a missing voice is silent and explained until it turns up', async () => {
+  const haruto = world.cast[1]
+  const problems = [{ error: 'no Lux', advice: 'install it' }]
+  world.cast[1] = { ...haruto, problems, voice: { ...haruto.voice!, status: 'missing' } }
+  await (await open()).pick('haruto')
+  assert.deepEqual([now().selectVoice, view.shown?.problems], ['none', problems])
+
+  world.cast[1] = haruto
+  await pass(3)
+  assert.deepEqual([now().selectVoice, view.shown?.problems], ['aivis_speech', []])
+})

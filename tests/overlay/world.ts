@@ -1,0 +1,94 @@
+// A browser and a bridge, as far as the overlay touches them. Import it before the overlay.
+
+import type { Character } from '../../patches/src/avatar-bridge/wardrobe'
+
+export const BRIDGE = 'http://127.0.0.1:8765'
+
+function character(id: string, speaker: string, more: Partial<Character> = {}): Character {
+  const voice = { engine: 'aivis_speech', speaker, url: '', status: 'ready' } as const
+  return { id, name: id.toUpperCase(), vrm: null, vrm_url: null, voice, problems: [], ...more }
+}
+
+let world: World
+
+export class World {
+  storage = new Map<string, string>()
+  location = { hash: `#bridge=${BRIDGE}&ticket=fresh`, pathname: '/bridge/', search: '' }
+  document = Object.assign(new EventTarget(), { hidden: false })
+  screen = Object.assign(new EventTarget(), { screenState: 'unlocked', start: async () => {} })
+  autoplay = true
+
+  up = true
+  acksFail = false
+  tickets = new Set(['fresh'])
+  hosts = new Set<string>()
+  acknowledged = new Set<string>()
+  active = 'haruno'
+  cast = [
+    character('haruno', '1'),
+    character('haruto', '2', { vrm: 'C:\\Models\\Boy.VRM', vrm_url: '/vrm?v=1' }),
+    character('plain', '', { voice: null, vrm: '/vrm/plain.vrm' }),
+  ]
+  stream?: ReadableStreamDefaultController<Uint8Array>
+
+  constructor() {
+    world = this
+    Object.assign(globalThis, { document: this.document, location: this.location })
+  }
+
+  /** One byte at a time, as a network may cut it. */
+  send(event: string, data: unknown): void {
+    const frame = `: ping\n\nevent: ${event}\ndata: ${JSON.stringify(data)}\n\n`
+    new TextEncoder().encode(frame).forEach((byte) => this.stream!.enqueue(Uint8Array.of(byte)))
+  }
+
+  async fetch(url: string, { body, headers, signal }: any): Promise<Response> {
+    const { origin, pathname: path } = new URL(url)
+    const json = (value: unknown, status = 200) => new Response(JSON.stringify(value), { status })
+    this.hosts.add(origin)
+    if (!this.up || (this.acksFail && path.endsWith('/ack'))) throw new TypeError('fetch failed')
+    if (path === '/login/window') {
+      return this.tickets.delete(JSON.parse(body).ticket) ? json({ token: 'key' }) : json({}, 401)
+    }
+    if (headers.authorization !== 'Bearer key') return json({}, 401)
+    if (path === '/events') {
+      signal.addEventListener('abort', () => {
+        this.stream?.error(signal.reason)
+        this.stream = undefined
+      })
+      return new Response(new ReadableStream({ start: (stream) => void (this.stream = stream) }))
+    }
+    if (path.endsWith('/ack')) {
+      const first = !this.acknowledged.has(path)
+      this.acknowledged.add(path)
+      return json({ first })
+    }
+    if (path.endsWith('/activate')) this.active = path.split('/')[3]
+    return json(this.cast.map((each) => ({ ...each, active: each.id === this.active })))
+  }
+}
+
+new World() // The stores read localStorage as they are imported.
+
+Object.assign(globalThis, {
+  window: Object.assign(new EventTarget(), {
+    IdleDetector: Object.assign(
+      function () {
+        return world.screen
+      },
+      { requestPermission: async () => 'denied' }
+    ),
+  }),
+  history: { replaceState: () => (world.location.hash = '') },
+  localStorage: {
+    getItem: (key: string) => world.storage.get(key) ?? null,
+    setItem: (key: string, value: string) => world.storage.set(key, value),
+    removeItem: (key: string) => world.storage.delete(key),
+  },
+  AudioContext: class {
+    resume = () => new Promise((resolve) => world.autoplay && resolve(null))
+    close = async () => {}
+  },
+  confirm: () => false,
+  fetch: (url: string, request: unknown) => world.fetch(url, request),
+})
