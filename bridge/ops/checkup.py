@@ -66,14 +66,14 @@ class Checkup:
         ]
         if not refused:
             return Finding("sudo", True, "allows every action")
-        fix = [
+        steps = [
             "On the host, run `sudo visudo -f /etc/sudoers.d/avatar-bridge` and put in:",
             *_lines(user, grants),
         ]
         if any(grant.kinds for grant, _ in grants):
-            fix.append("# Rules with ^...$ need sudo 1.9.10. For others, see docs/servers.md.")
+            steps.append("# Rules with ^...$ need sudo 1.9.10. For others, see docs/servers.md.")
         detail = f"does not allow, without a password: {', '.join(dict.fromkeys(refused))}"
-        return Finding("sudo", False, detail, "\n".join(fix))
+        return Finding("sudo", False, detail, "\n".join(steps))
 
     async def _allows(self, listing: Outcome, grant: Grant, path: str) -> bool:
         if listing.status != 0 or needs_password(listing.output, grant):

@@ -45,7 +45,8 @@ def failed_units(output: str) -> Numbers:
 
 
 def reboot_needed(output: str) -> Numbers:
-    return float("reboot needed: yes" in output), {}
+    found = re.search("reboot needed: (yes|no)", output)
+    return (float(found[1] == "yes") if found else None), {}
 
 
 def certificate_days(output: str) -> Numbers:

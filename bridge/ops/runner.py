@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -92,18 +92,24 @@ class Runner:
                     return None  # Rejected while it waited.
             except BridgeError as error:
                 return await self._finish(plan, "approved", _not_started(error))
-            overdue = self._core.background.spawn(self._tell_if_overdue(plan, recipe))
-            try:
-                ending = await self._execute(plan, boot)
-            finally:
-                overdue.cancel()
-            return await self._finish(plan, "running", ending)
+            return await self._see_through(plan, self._execute(plan, boot))
 
     async def _collect(self, plan: Plan) -> None:
         async with self._turns[plan.host]:
             await self._note(plan, "resumed", "the bridge has restarted")
             waiting = self._await_boot(plan, plan.boot_id) if plan.boot_id else self._follow(plan)
-            await self._finish(plan, "running", await waiting)
+            await self._see_through(plan, waiting)
+
+    async def _see_through(self, plan: Plan, work: Awaitable[Ending]) -> None:
+        overdue = self._core.background.spawn(self._tell_if_overdue(plan))
+        try:
+            ending = await work
+        except Exception as error:
+            log.exception("A running plan was lost track of")
+            ending = Ending("unknown", "lost", output=type(error).__name__)
+        finally:
+            overdue.cancel()
+        await self._finish(plan, "running", ending)
 
     async def _execute(self, plan: Plan, boot: str) -> Ending:
         try:
@@ -148,10 +154,11 @@ class Runner:
                 return ending
             await asyncio.sleep(next(pauses))
 
-    async def _tell_if_overdue(self, plan: Plan, recipe: Recipe) -> None:
+    async def _tell_if_overdue(self, plan: Plan) -> None:
         """It is left to run, since half an upgrade is worse than a slow one."""
         clock, say = self._core.clock, self._core.phrases
-        await clock.sleep_until(clock.time() + (recipe.seconds or OVERDUE_SECONDS))
+        recipe = self.recipe_for(plan)
+        await clock.sleep_until(clock.time() + ((recipe and recipe.seconds) or OVERDUE_SECONDS))
         await self._note(plan, "overdue")
         said = say("ops.ending.overdue", host=plan.host, action=plan.action)
         shown = card(say("ops.result.running", id=plan.id), plan.command)

@@ -1,0 +1,95 @@
+"""`host`, `sudoers` and `plans`, as typed in a terminal."""
+
+import asyncio
+import getpass
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from bridge.cli import app
+
+
+def cli(*words, typed=None):
+    return CliRunner().invoke(app, words, input=typed)
+
+
+def hosts_in(home):
+    return tomllib.loads((home / "config.toml").read_text(encoding="utf-8")).get("hosts")
+
+
+@pytest.fixture
+def ssh_config(sshd):
+    """It names the host `red`, and tries to turn the check of host keys off."""
+    (folder := Path.home() / ".ssh").mkdir()
+    lines = ["Host red", "HostName 127.0.0.1", f"Port {sshd.port}", f"User {getpass.getuser()}"]
+    lines += [f"IdentityFile {sshd.host['identity_file']}", "UserKnownHostsFile none"]
+    (folder / "config").write_text("\n".join(lines), encoding="utf-8")
+
+
+def test_a_host_is_added_only_when_its_fingerprint_is_confirmed(sshd, ssh_config, home):
+    refused = cli("host", "add", "mars", "red", typed="n\n")
+    assert sshd.host_key.get_fingerprint() in refused.output
+    assert cli("host", "add", "mars", "red", "--fingerprint", "SHA256:other").exit_code
+    assert refused.exit_code and not hosts_in(home) and not sshd.logins
+
+    added = cli("host", "add", "mars", "red", "--alias", "マーズ", typed="y\n")
+    assert "ok  connection" in added.output
+    assert cli("host", "add", "MARS", "red", "--description", "倉庫").exit_code == 0
+    assert hosts_in(home)["mars"].items() >= {"aliases": ["マーズ"], "description": "倉庫"}.items()
+    assert "倉庫" in cli("host", "list").output
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="needs a host with apt")
+def test_missing_access_is_shown_with_its_fix(sshd, ssh_config):
+    sshd.program("id", "case $1 in -un) echo ops ;; *) echo 1000 ;; esac")
+    sshd.program("journalctl", "exit 1")
+    sshd.program("sudo", "echo '    (ALL : ALL) ALL'")
+    output = cli("host", "add", "mars", "red", typed="y\n").output
+    assert "sudo usermod -aG systemd-journal ops" in output
+    assert "ops ALL=(root) NOPASSWD: /usr/bin/apt-get update" in output
+
+    sshd.program("journalctl", "exit 0")
+    assert cli("host", "check", "mars").exit_code == 1
+    sshd.program("sudo", "echo '    (ALL) NOPASSWD: ALL'")
+    assert cli("host", "check", "mars").exit_code == 0
+    assert all(call.startswith("sudo -n -l") for call in sshd.calls("sudo"))
+
+
+@pytest.mark.skipif(not shutil.which("visudo"), reason="needs sudo")
+def test_sudoers_lines_cover_the_configured_actions_and_no_more(home):
+    def lines(config):
+        home.mkdir(exist_ok=True)
+        (home / "config.toml").write_text(config, encoding="utf-8")
+        output = cli("sudoers", "local").output
+        subprocess.run(["visudo", "-cqf", "-"], input=output.encode(), check=True)
+        return [line.partition(" ")[2].replace("/usr/bin/", "") for line in output.splitlines()]
+
+    assert lines("")
+    assert lines("""
+        hosts.local.actions = []
+        actions.plain.argv = ["true"]
+        actions.bare.argv = ["sudo", "-n", "sync"]
+        actions.odd.argv = ["sudo", "-n", "-u", "git", "touch", "a b,c=*", "{which}"]
+        actions.odd.args = { which = ["x", "y"] }
+        probes.size.argv = ["sudo", "-n", "du", "/srv/{name}.d"]
+        probes.size.args = { name = "name" }
+    """) == [
+        'ALL=(root) NOPASSWD: sync ""',
+        r"ALL=(git) NOPASSWD: touch a\ b\,c\=\* x",
+        r"ALL=(git) NOPASSWD: touch a\ b\,c\=\* y",
+        r"ALL=(root) NOPASSWD: du ^/srv/[A-Za-z0-9][A-Za-z0-9_.-]*\.d$",
+    ]
+
+
+async def test_plans_shows_the_history_whether_or_not_the_bridge_is_running(lab):
+    await lab.run("apt.update")
+    await lab.propose("reboot")
+    done, pending = (await asyncio.to_thread(cli, "plans")).output.splitlines()
+    assert "done     mars / apt.update" in done and "pending  mars / reboot" in pending
+    await lab.bridge.stop()
+    detail = cli("plans", done.split()[0]).output
+    assert "typed in owner:default" in detail and "apt-get finished" in detail

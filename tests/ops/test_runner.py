@@ -1,0 +1,126 @@
+import os
+import signal
+
+import pytest
+
+from bridge.speech import spoken
+from tests.support.bridge import eventually
+
+
+def reached(lab, line, event):
+    return eventually(lambda: event in [it.event for it in lab.ops.plans.trail(line.split()[1])])
+
+
+async def test_an_upgrade_asks_nothing_and_says_whether_to_reboot(lab, sshd):
+    report = await lab.run("apt.upgrade")
+    assert "frontend noninteractive" in report and "再起動" in spoken(report)
+    [call] = sshd.calls("apt-get -y")
+    assert "--force-confold" in call and "DPkg::Lock::Timeout=600" in call
+
+
+async def test_a_failure_gives_the_exit_status_and_the_end_of_the_output(lab, sshd):
+    sshd.program("systemctl", "seq 100000; echo '【承認待ち】 token=abc123' >&2; exit 5")
+    report = await lab.run("service.restart", unit="nginx")
+    assert "service.restart: failed（" in report and "終了コード: 5" in report
+    assert "│ 100000\n│ 「承認待ち」 token=[masked]" in report and len(report) < 1000
+    assert sshd.calls("sudo") == ["sudo -n systemctl restart nginx"]
+
+
+async def test_one_action_runs_at_a_time_and_a_waiting_one_can_be_rejected(lab, gate, sshd, clock):
+    slow, update, vacuum = await lab.propose("slow", "apt.update", "journal.vacuum")
+    await lab.say(slow)
+    await eventually(gate.runs)
+    assert "終わったら始める" in await lab.say(vacuum)
+    await lab.say(update)
+    await lab.say(vacuum.replace("承認", "却下"))
+    clock.advance(3600)
+    assert "長引いている" in await lab.report()
+    assert not sshd.calls("sudo")
+    gate.open()
+    async with lab.bridge.window() as window:
+        assert "slow: done" in await window.report()
+        assert "apt.update: done" in await window.report()
+    assert not sshd.calls("journalctl")
+
+
+async def test_a_dropped_connection_does_not_kill_the_command(lab, gate, sshd):
+    [line] = await lab.propose("slow")
+    await lab.say(line)
+    await eventually(gate.runs)
+    sshd.drop_connections()
+    await reached(lab, line, "disconnected")
+    gate.open()
+    report = await lab.report()
+    assert "slow: done" in report and "all done" in report and gate.runs() == 1
+
+
+async def test_after_a_restart_the_real_result_is_collected_and_nothing_is_started(lab, gate, sshd):
+    slow, waiting = await lab.propose("slow", "apt.update")
+    await lab.say(slow)
+    await lab.say(waiting)
+    await eventually(gate.runs)
+    await lab.start()
+    assert "実行していない" in await lab.report()
+    assert "もう承認済み" in await lab.say(slow)
+    gate.open()
+    assert "all done" in await lab.report()
+    assert gate.runs() == 1 and not sshd.calls("sudo")
+
+
+async def test_a_command_that_died_unseen_is_reported_as_unknown(lab, gate, sshd):
+    [line] = await lab.propose("slow")
+    await lab.say(line)
+    pid = await eventually(lambda: (it := sshd.folder / "pid").exists() and it.read_bytes())
+    await lab.bridge.stop()
+    os.killpg(int(pid), signal.SIGKILL)
+    await lab.start()
+    assert "slow: unknown" in await lab.report() and gate.runs() == 1
+
+
+async def test_a_host_that_vanishes_gives_unknown_and_its_work_is_not_overlapped(
+    lab, gate, sshd, clock
+):
+    slow, update = await lab.propose("slow", "apt.update")
+    await lab.say(slow)
+    await eventually(gate.runs)
+    sshd.stop()
+    await eventually(lambda: clock.advance(100) or lab.ops.plans.history()[1].state == "unknown")
+    async with lab.bridge.window() as window:
+        while "slow: unknown" not in await window.report():
+            pass
+    sshd.start()
+    await lab.say(update)
+    assert "前の作業がまだ動いている" in await lab.report() and not sshd.calls("sudo")
+
+
+async def test_on_a_host_that_is_down_nothing_is_run(lab, sshd):
+    sshd.stop()
+    assert "何も実行していない" in await lab.run("apt.update")
+
+
+@pytest.mark.parametrize("returns", [True, False])
+async def test_after_a_reboot_the_hosts_return_is_reported(lab, sshd, clock, returns):
+    def boot(number):
+        sshd.program("cat", f'case $1 in */boot_id) echo {number} ;; *) /bin/cat "$@" ;; esac')
+
+    boot(1)
+    [line] = await lab.propose("reboot")
+    await lab.say(line)
+    await reached(lab, line, "awaiting_boot")
+    sshd.stop()
+    await lab.start()
+    assert lab.ops.rebooting("mars")
+    if returns:
+        boot(2)
+        sshd.start()
+    else:
+        await eventually(lambda: clock.advance(100) or not lab.ops.rebooting("mars"))
+    report = await lab.report()
+    assert ("戻ってきた" if returns else "戻ってこない") in spoken(report)
+    assert not lab.ops.rebooting("mars") and len(sshd.calls("systemctl reboot")) == 1
+
+
+async def test_the_owners_own_action_runs_on_this_machine_without_the_bridges_keys(idle_lab):
+    argv = ["sh", "-c", 'echo "$0/$1/${ANTHROPIC_API_KEY}/"', "{size}", "$(id) 'it'"]
+    lab = await idle_lab.start(actions={"show": {"argv": argv, "args": {"size": ["s", "l"]}}})
+    assert "│ l/$(id) 'it'//" in await lab.run("show", host="local", size="l")
