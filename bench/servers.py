@@ -45,7 +45,9 @@ def approvals(model, sshd):
                 model.script(
                     "調べるね。<investigate>mars</investigate>",
                     ToolUse("probe", {"host": "mars", "name": "alive"}),
-                    ToolUse("propose", dict(host="mars", action=action, args=args, reason="x")),
+                    ToolUse(
+                        "propose", {"host": "mars", "action": action, "args": args, "reason": "x"}
+                    ),
                     "見たよ。",
                 )
                 bridge.turn("marsを見て")

@@ -200,7 +200,7 @@ class Runner:
             return "", quoted(str(error))
         remark = ""
         if reading.probe == "reboot.needed" and reading.value is not None:
-            remark = " " + say(f"ops.ending.{'reboot_needed' if reading.value else 'no_reboot'}")
+            remark = "\n" + say(f"ops.ending.{'reboot_needed' if reading.value else 'no_reboot'}")
         heading = say("ops.result.afterwards", probe=reading.probe)
         return remark, [heading, *quoted(shorten(reading.text, 700))]
 

@@ -5,6 +5,7 @@ import logging
 import math
 import shlex
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from bridge.ops.hosts import Address
 from bridge.ops.shell import Capture, CutOffError, Outcome, UnreachableError, script_for
 from bridge.prompts import Phrases
 from bridge.settings.servers import SSH_TARGET
+
+log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 15
 KEEPALIVE_SECONDS = 15
@@ -172,6 +175,18 @@ class SshShell:
 
 
 def _entries(known_hosts: Path) -> str:
+    """Its lines, without any that are damaged, which `ssh` also passes over."""
     if not known_hosts.is_file():
         return ""
-    return known_hosts.read_text(encoding="utf-8-sig", errors="replace")
+    lines = known_hosts.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return "\n".join(filter(_is_entry, lines))
+
+
+@cache
+def _is_entry(line: str) -> bool:
+    try:
+        asyncssh.import_known_hosts(line)
+    except ValueError as error:
+        log.warning("%s", error)
+        return False
+    return True

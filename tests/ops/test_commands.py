@@ -4,6 +4,7 @@ import asyncio
 import getpass
 import shutil
 import subprocess
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -41,6 +42,22 @@ def test_a_host_is_added_only_when_its_fingerprint_is_confirmed(sshd, ssh_config
     assert cli("host", "add", "MARS", "red", "--description", "倉庫").exit_code == 0
     assert hosts_in(home)["mars"].items() >= {"aliases": ["マーズ"], "description": "倉庫"}.items()
     assert "倉庫" in cli("host", "list").output
+
+
+def test_the_agent_logs_in_and_a_damaged_known_hosts_line_is_passed_over(sshd, monkeypatch):
+    (folder := Path.home() / ".ssh").mkdir()
+    (folder / "known_hosts").write_bytes(b"damaged")
+    with tempfile.TemporaryDirectory() as short:  # A socket's path has a low limit.
+        monkeypatch.setenv("SSH_AUTH_SOCK", address := f"{short}/agent")
+        with subprocess.Popen(["ssh-agent", "-D", "-a", address], stdout=subprocess.PIPE) as agent:
+            try:
+                agent.stdout.readline()
+                denied = cli("host", "add", "mars", sshd.host["ssh"], typed="y\n")
+                subprocess.run(["ssh-add", "-q", sshd.host["identity_file"]], check=True)
+                added = cli("host", "add", "mars", sshd.host["ssh"])
+            finally:
+                agent.terminate()
+    assert "ssh-add" in denied.exception.advice and "ok  connection" in added.output
 
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="needs a host with apt")

@@ -2,7 +2,7 @@ import re
 
 from bridge.speech import Shown, read_wire, spoken
 from tests.support.bridge import eventually
-from tests.support.mock_api import Hang, Status, ToolUse
+from tests.support.mock_api import Hang, Status, ToolUse, UsageLimit
 
 UPDATE = {"host": "mars", "action": "apt.update", "reason": "一覧が古い"}
 UPGRADE = {"host": "マーズ", "action": "apt.upgrade", "reason": "openssl の修正がある"}
@@ -86,17 +86,22 @@ async def test_outside_text_never_reaches_the_investigator(lab, model):
     assert "PICTURE" not in model.last.raw and "SPLICED" not in model.last.raw
 
 
-async def test_a_follow_up_knows_the_earlier_report_and_the_owners_documents(
-    idle_lab, model, tmp_path
-):
+async def test_a_follow_up_knows_the_earlier_report_and_result(lab, model):
+    await lab.investigate({"host": "mars", "name": "alive"}, findings="[sad]NFS が外れているよ。")
+    await lab.run("apt.update")
+    await lab.ask(text="じゃあそれ直して")
+    await lab.report()
+    assert "NFS が外れている" in model.last.raw and "apt-get finished" in model.last.raw
+
+
+async def test_matching_passages_of_the_owners_documents_are_given(idle_lab, model, tmp_path):
     (docs := tmp_path / "docs").mkdir()
     (docs / "backup.md").write_text("バックアップは restic-nightly が動かす。", encoding="utf-8")
     lab = await idle_lab.start(kb={"paths": [str(docs)]})
     await eventually(lambda: lab.bridge.services.memory.passages_about("バックアップ"))
-    await lab.investigate({"host": "mars", "name": "alive"}, findings="[sad]NFS が外れているよ。")
-    await lab.ask("直すね。", "直すね。", text="じゃあそのバックアップ直して")
+    await lab.ask(text="バックアップ確認して")
     await lab.report()
-    assert "NFS が外れている" in model.last.raw and "restic-nightly" in model.last.raw
+    assert "probe" in model.last.tools and "restic-nightly" in model.last.raw
 
 
 async def test_an_automatic_investigation_is_told_only_the_names(lab, model):
@@ -137,9 +142,13 @@ async def test_one_that_a_restart_cut_short_is_reported_once(lab, model):
     assert [case.state for case in lab.ops.recent_investigations()] == ["failed"]
 
 
-async def test_with_no_lane_that_may_investigate_the_avatar_says_so_at_once(start_bridge, model):
-    bridge = await start_bridge()
-    model.script("[happy]見てみるね。<investigate>ディスク</investigate>")
+async def test_while_claude_is_at_its_limit_the_avatar_says_at_once_when_it_returns(
+    start_bridge, model
+):
+    bridge = await start_bridge(lanes=["claude", "local"], claude={"models": ["sonnet"]})
+    wish = "[happy]見てみるね。<investigate>ディスク</investigate>"
+    model.otherwise = lambda request: UsageLimit() if request.api == "anthropic" else wish
     reply = await bridge.say("ディスク見て")
-    assert "[sad]" in reply and "調査を開始" not in reply
+    assert "調査できない" in spoken(reply) and re.search(r"\d+時.*ごろ", spoken(reply))
+    assert "調査を開始" not in reply
     assert not bridge.services.ops.recent_investigations()
