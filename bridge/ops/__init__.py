@@ -91,6 +91,6 @@ class Ops:
         """Each host as last seen, for /api/status. It waits for nothing."""
         return [self._prober.status(host) for host in self.hosts.all()]
 
-    def samples(self, host: str, probe: str) -> list[tuple[float, float]]:
+    def samples(self, host: str, probe: str, since: float = 0) -> list[tuple[float, float]]:
         """A week of times and values of `disk` or `load`, oldest first."""
-        return self._prober.samples(host, probe)
+        return self._prober.samples(host, probe, since)

@@ -49,7 +49,10 @@ class Checkup:
         outcome = await self._run(["journalctl", "--system", "--quiet", "--lines=0"])
         if outcome.status in (0, 127):
             return Finding("journal", True, "there is none" if outcome.status else "can be read")
-        fix = f"On the host, run: sudo usermod -aG systemd-journal {shlex.quote(user)}"
+        fix = (
+            f"On the host, run: sudo usermod -aG systemd-journal {shlex.quote(user)}\n"
+            "A running bridge sees that at its next login, so then run: avatar-bridge restart"
+        )
         return Finding("journal", False, "the system's log cannot be read", fix)
 
     async def _sudo(self, user: str, root: bool) -> Finding:

@@ -37,5 +37,7 @@ async def add_host(
     with editing_config(settings.home) as config:
         tables = config.setdefault("hosts", tomlkit.table(is_super_table=True))
         tables[name] = tables.get(name, {})
-        tables[name].update(keys | {"ssh": host.settings.ssh} | ({"sudo": False} if root else {}))
+        tables[name].update(keys | {"ssh": host.settings.ssh})
+        if host.settings.sudo == root:
+            tables[name]["sudo"] = not root
     return name

@@ -81,9 +81,13 @@ class Prober:
             **{name: self._values.get((host.name, name)) for name in CHARTED},
         }
 
-    def samples(self, host: str, probe: str) -> list[tuple[float, float]]:
-        sql = "SELECT at, value FROM host_samples WHERE host = ? AND probe = ? ORDER BY slot"
-        return [(at, value) for at, value in self._core.db.read(sql, host, probe)]
+    def samples(self, host: str, probe: str, since: float) -> list[tuple[float, float]]:
+        rows = self._core.db.read(
+            "SELECT at, value FROM host_samples WHERE host = ? AND probe = ? AND slot >= ?"
+            " ORDER BY slot",
+            *(host, probe, since // SAMPLE_SECONDS),
+        )
+        return [(at, value) for at, value in rows]
 
     async def _read(self, host: Host, name: str, recipe: Recipe, argv: list[str]) -> Reading:
         say, usual = self._core.phrases, self._hosts.limits.probe_seconds

@@ -32,6 +32,7 @@ async def test_a_week_of_samples_is_kept(lab, clock):
         await lab.probe("disk")
     await eventually(lambda: lab.ops.samples("mars", "disk")[-1][0] == clock.time())
     assert [clock.time() - at for at, _ in lab.ops.samples("mars", "disk")] == [4 * 86400, 0]
+    assert len(lab.ops.samples("mars", "disk", since=clock.time() - 86400)) == 1
 
 
 async def test_backups_certificates_and_large_folders(idle_lab, sshd):
