@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import date
 from typing import Literal
 
 from bridge.background import Background
@@ -40,6 +41,7 @@ class Memory:
         self._diary = Diary(core, coordinator, self._reader)
         self._diary_due = asyncio.Event()
         self._revision = 0
+        self._days_done = 0
         self._last_used: list[int] = []
         self._model_problem: BridgeError | None = None
         self.facts = Facts(core.db, core.clock)
@@ -104,6 +106,15 @@ class Memory:
         days = days_named(query, self._core.clock.now().date())
         return await self._reader.run(exchanges_about, self._core, query, days, now)
 
+    async def diary_of(self, day: date) -> Fact | None:
+        """A past day's entry, written now if it is still due and a model answers."""
+        if self._core.settings.memory.diary and not self.facts.diary_of(day):
+            try:
+                await self._diary.write(day)
+            except BridgeError as error:
+                log.warning("The diary of %s is put off: %s", day, error)
+        return self.facts.diary_of(day)
+
     async def index(self, fact: Fact) -> None:
         """Returns once it can be found by meaning too, if anything can."""
         await self._shelf.catch_up(fact.id)
@@ -117,7 +128,9 @@ class Memory:
             self._revision = revision
             self._shelf.notice_changes()
             self._refresh_profile()
-            self._diary_due.set()  # Forgetting may have taken an entry away.
+            if self._days_done != (done := self._diary.days_done):  # Forgetting reopens a day.
+                self._days_done = done
+                self._diary_due.set()
 
     def _refresh_profile(self) -> None:
         if self._profile.refresh():

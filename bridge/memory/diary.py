@@ -1,6 +1,6 @@
 """Each past day's conversation, as a few lines in the character's voice."""
 
-import logging
+import asyncio
 import sqlite3
 from datetime import date
 
@@ -16,8 +16,6 @@ from bridge.memory.side_thread import SideThread
 from bridge.speech import speakable, spoken
 from bridge.workers.job import Job, Message
 
-log = logging.getLogger(__name__)
-
 MAX_ENTRY_CHARS = 500
 _CONVERSATION_CHARS = 12_000
 _CONVERSATION_CHARS_FOR_A_SMALL_LANE = 3_000
@@ -29,12 +27,23 @@ class Diary:
         self._core = core
         self._coordinator = coordinator
         self._reader = reader
+        self._writing = asyncio.Lock()
+
+    @property
+    def days_done(self) -> int:
+        return int(self._core.db.read("SELECT count(*) FROM diary_days")[0][0])
 
     async def days_due(self) -> list[date]:
         """Past days with conversation and no entry yet, newest first."""
         return await self._reader.run(self._days_due)
 
     async def write(self, day: date) -> None:
+        """Does nothing for a day that has had its entry, or had no conversation."""
+        async with self._writing:
+            if not self._core.db.one("SELECT 1 FROM diary_days WHERE day = ?", day.isoformat()):
+                await self._write(day)
+
+    async def _write(self, day: date) -> None:
         core = self._core
         forgotten = "SELECT count(*) FROM forgotten_turns"
         forgotten_before = core.db.read(forgotten)[0][0]

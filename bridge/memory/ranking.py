@@ -26,6 +26,8 @@ class Rule:
         margins = {}
         for row in {*matches.best, *meanings}:
             words = matches.scores.get(row, 0) / (matches.possible if self.by_coverage else 1)
+            if not words and not matches.has_subject:
+                continue  # A greeting is near in meaning to something, but is about nothing.
             if row in meanings:
                 margins[row] = meanings[row] + self.word_weight * words - self.least
             else:
@@ -34,15 +36,15 @@ class Rule:
         return sorted(passed, key=lambda row: (margins[row], row), reverse=True)
 
 
-UNASKED = Rule(word_weight=0.45, least=0.39, least_words=0.44)
-ASKED = Rule(word_weight=0.45, least=0.28, least_words=0.01)
-PASSAGES = Rule(word_weight=0.8, least=0.6, least_words=0.3, by_coverage=True)
+UNASKED = Rule(word_weight=0.45, least=0.41, least_words=0.44)
+ASKED = Rule(word_weight=0.45, least=0.25, least_words=0.01)
+PASSAGES = Rule(word_weight=0.8, least=0.5, least_words=0.3, by_coverage=True)
 
 
 def rule_for(utterance: str) -> Rule:
     """People say when they are talking about themselves, and when about the listener."""
     if _ABOUT_THE_OWNER.search(fold(utterance)):
-        return replace(UNASKED, least=UNASKED.least - 0.06, least_words=0.3)
+        return replace(UNASKED, least=UNASKED.least - 0.13, least_words=0.3)
     if _ABOUT_THE_AVATAR.search(fold(utterance)):
         return replace(UNASKED, least=UNASKED.least + 0.3, least_words=1.1)
     return UNASKED

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import sqlite3
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 
 from bridge.core import Core
 from bridge.errors import BridgeError
@@ -68,8 +68,7 @@ class Greeting:
         overnight = self._problems.told_since(core.clock.time() - NIGHT_SECONDS)
         problems = list(dict.fromkeys([*overnight, *self._problems.open()]))
         plans = len(self._ops.plans.pending())
-        entry = self._memory.facts.diary_of(today - timedelta(days=1))
-        diary = entry.text if entry else ""
+        diary = await self._diary(today - timedelta(days=1))
 
         news = [*map(self._reminders.line, reminders), *self._problems.lines(problems)]
         news += [self._say("proactive.greeting.plans_line", count=plans)] if plans else []
@@ -97,6 +96,14 @@ class Greeting:
         except (BridgeError, TimeoutError) as error:
             log.warning("The greeting goes without the weather: %r", error)
             return ""
+
+    async def _diary(self, day: date) -> str:
+        try:
+            entry = await asyncio.wait_for(self._memory.diary_of(day), PATIENCE_SECONDS)
+        except TimeoutError:
+            log.warning("The greeting goes without the diary, which is not written yet")
+            return ""
+        return entry.text if entry else ""
 
     async def _in_character(self, news: list[str], diary: str, weather: str) -> str:
         nothing = self._say("proactive.greeting.nothing")

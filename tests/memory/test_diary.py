@@ -57,3 +57,12 @@ async def test_a_long_day_is_bounded_and_tried_again_when_the_model_is_back(
     clock.advance(RETRY_SECONDS)
     await eventually(bridge.services.memory.facts.diary)
     assert len(model.last.last_user) < 3_200 and " 2" in model.last.last_user
+
+
+async def test_whoever_asks_for_yesterday_waits_for_its_one_entry(start_bridge, model, clock):
+    bridge = await start_bridge(memory={"diary": True})
+    await bridge.say("餃子を作った")
+    day, model.otherwise = clock.now().date(), "夕飯の話をしたよ。"
+    clock.advance(DAY)
+    assert (await bridge.services.memory.diary_of(day)).text == "夕飯の話をしたよ。"
+    assert len(model.requests) == 2
