@@ -38,8 +38,11 @@ class Rounds:
             except Exception:
                 log.exception("%s failed, and will be tried again", self._work)
                 self._due = self._clock.time() + RETRY_SECONDS
+            if self._due == math.inf:  # No need to watch the clock.
+                await self._woken.wait()
+                continue
             # Also by a timer, or a wall clock that is set back would put the round off for hours.
             left = self._due - self._clock.time()
             with suppress(TimeoutError):
-                async with asyncio.timeout(None if left == math.inf else max(left, 0) + 1):
+                async with asyncio.timeout(max(left, 0) + 1):
                     await self._clock.sleep_until(self._due, self._woken)
