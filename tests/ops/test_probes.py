@@ -7,13 +7,20 @@ import time
 from bridge.settings.home import editing_config
 from tests.support.bridge import eventually
 
+DF = """Filesystem 1024-blocks Used Available Capacity Mounted on
+/dev/sda1 1048576 954204 94372 91% /
+/dev/sda1 1048576 954204 94372 91% /etc/hosts
+/dev/loop0 1024 1024 0 100% /snap/core/1
+/dev/disk4s1 1000 990 10 99% /Volumes/An App
+//nas/my share 2097152 209715 1887437 10% /mnt/my share"""
+MOUNTS = """/dev/sda1 on / type ext4 (ro,errors=remount-ro)
+/dev/loop0 on /snap/core/1 type squashfs (ro,nodev)
+/dev/disk4s1 on /Volumes/An App (hfs, local, read-only)"""
+
 
 async def test_probes_give_numbers_over_one_connection(lab, sshd):
-    sshd.program(
-        "df",
-        "echo Filesystem; echo '/dev/sda1 1048576 954204 94372 91% /'\n"
-        "echo '//nas/my share 2097152 209715 1887437 10% /mnt/my share'",
-    )
+    sshd.program("df", f"echo '{DF}'")
+    sshd.program("mount", f"echo '{MOUNTS}'")
     sshd.program("uptime", "echo ' 12:00 up 3 days, load average: 0.50, 8.00, 0.10'")
     sshd.program("getconf", "echo 4")
     names = ["disk", "load", "services.failed", "updates", "memory", "processes", "timers"] * 3

@@ -1,14 +1,20 @@
 # Type filters are GNU's. Elsewhere every file system is listed.
-out=$(df -Pk -x tmpfs -x devtmpfs -x squashfs -x iso9660 -x udf -x efivarfs 2>/dev/null)
+out=$(df -Pk -x tmpfs -x devtmpfs -x efivarfs 2>/dev/null)
 [ -n "$out" ] || out=$(df -Pk) || [ -n "$out" ] || exit 1
-# The system volumes and disk images of macOS are read-only, and always look full.
-sealed=$(mount 2>/dev/null | awk '/read-only/ { printf " %s ", $1 }')
-printf '%s\n' "$out" | awk -v sealed="$sealed" '
-  NR == 1 { print "use used/size free mount"; next }
-  $1 ~ /^(devfs|devtmpfs|tmpfs|map|none|overlay)$/ && $NF != "/" { next }
-  index(sealed, " " $1 " ") || $NF ~ /^.System.Volumes./ && $NF !~ /Data$/ { next }
+# Read-only images, such as snaps, always look full. A disk that went read-only is still listed.
+{ mount 2>/dev/null | sed 's/^/mount /'; printf '%s\n' "$out"; } | awk '
+  BEGIN { print "use used/size free mount" }
+  $1 == "mount" {
+    at = $0; sub(/^.* on \//, "/", at); sub(/( type [^ ]+)? \([^()]*\)$/, "", at)
+    if (/\(ro[,)]/) linux_ro[at] = 1
+    if (/read-only/) image[at] = 1
+    next
+  }
   match($0, / +[0-9]+ +[0-9]+ +-?[0-9]+ +[0-9]+% +/) {
+    device = substr($0, 1, RSTART - 1); at = substr($0, RSTART + RLENGTH)
     split(substr($0, RSTART, RLENGTH), n, " ")
-    printf "%s %.1f/%.1fG %.1fG %s\n", n[4], n[2] / 2^20, n[1] / 2^20, n[3] / 2^20,
-      substr($0, RSTART + RLENGTH)
+    if (at in image || at in linux_ro && n[3] == 0 || at == "/usr/lib/wsl/drivers") next
+    if (device ~ /^(devfs|devtmpfs|tmpfs|map .*|none|overlay)$/ && at != "/") next
+    if (at ~ /^.System.Volumes./ && at !~ /Data$/ || device ~ /^\// && seen[device]++) next
+    printf "%s %.1f/%.1fG %.1fG %s\n", n[4], n[2] / 2^20, n[1] / 2^20, n[3] / 2^20, at
   }'
