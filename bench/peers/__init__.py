@@ -1,0 +1,1 @@
+"""The bridge beside aiavatar and a bare relay, against one instant model."""
