@@ -112,7 +112,7 @@ class Engine:
             try:
                 with named_file(source, base or Path()).open("rb") as file:
                     await self._call(*request, files={"file": ("voice.aivmx", file)})
-            except OSError as error:
+            except (OSError, ValueError) as error:
                 advice = self._say("bad_source", cause=str(error))
                 raise InputError(self._say("not_installed"), advice) from error
         return [style for style in await self.styles() if style not in before]

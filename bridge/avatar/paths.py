@@ -1,5 +1,9 @@
 """Files that characters.json names."""
 
+# Unlike pathlib, os.path does not raise for a name that is odd, too long or out of reach.
+# ruff: noqa: PTH111, PTH113
+
+import os.path
 import re
 from pathlib import Path
 
@@ -10,7 +14,7 @@ _LOADED_BY_AITUBERKIT = re.compile(r"/vrm/|https?://")
 
 def named_file(name: str, base: Path) -> Path:
     """Windows' "Copy as path" puts quotes round a path."""
-    return base / Path(name.strip().strip('"')).expanduser()
+    return base / os.path.expanduser(name.strip().strip('"'))
 
 
 def vrm_file(character: Character, home: Path) -> Path | None:
@@ -21,4 +25,4 @@ def vrm_file(character: Character, home: Path) -> Path | None:
 
 
 def is_vrm(path: Path) -> bool:
-    return path.suffix.lower() == ".vrm" and path.is_file()
+    return path.suffix.lower() == ".vrm" and os.path.isfile(path)

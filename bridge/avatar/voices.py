@@ -41,9 +41,14 @@ class Voices:
 
     async def describe(self, character: Character) -> dict[str, Any]:
         """The character as clients get it, with its voice resolved. It never raises."""
-        if character.voice:
-            await asyncio.wait([self._look_up(character.voice.engine)], timeout=PATIENCE_SECONDS)
-        return self._described(character)
+        problems: list[BridgeError] = []
+        if voice := character.voice:
+            await asyncio.wait([self._look_up(voice.engine)], timeout=PATIENCE_SECONDS)
+        return character.model_dump() | {
+            "voice": self._describe_voice(voice, problems) if voice else None,
+            "vrm_url": self._vrm_url(character, problems),
+            "problems": [{"error": str(it), "advice": it.advice} for it in problems],
+        }
 
     async def speak(self, text: str, character: Character) -> bytes:
         """A WAV file in the character's own voice, and never in another's."""
@@ -56,29 +61,27 @@ class Voices:
             await asyncio.wait([self._look_up(voice.engine)])
         return await self._engines[voice.engine].synthesise(text, self._style(voice))
 
-    def _described(self, character: Character) -> dict[str, Any]:
-        described = character.model_dump() | {"vrm_url": None, "problems": []}
-        phrases, problems = self._core.phrases, described["problems"]
-        if voice := character.voice:
-            described["voice"] |= {"url": self._engines[voice.engine].url, "name": None}
-            try:
-                style = self._style(voice)
-                found = {"status": "ready", "speaker": str(style.id), "name": str(style)}
-                described["voice"] |= found
-            except BridgeError as error:
-                reached = voice.engine in self._styles
-                described["voice"]["status"] = "missing" if reached else "unreachable"
-                # With no engine set up here, the window's own engine can still be given an id.
-                if described["voice"]["url"] or not voice.speaker.isdecimal():
-                    problems.append({"error": str(error), "advice": error.advice})
-        if path := vrm_file(character, self._core.settings.home):
-            if is_vrm(path):
-                version = path.stat().st_mtime_ns
-                described["vrm_url"] = f"/api/characters/{character.id}/vrm?v={version}"
-            else:
-                missing = phrases("voices.no_vrm", character=character.name)
-                problems.append({"error": missing, "advice": phrases("voices.set_vrm", path=path)})
-        return described
+    def _describe_voice(self, voice: Voice, problems: list[BridgeError]) -> dict[str, Any]:
+        url = self._engines[voice.engine].url
+        described = voice.model_dump() | {"url": url, "name": None}
+        try:
+            style = self._style(voice)
+        except BridgeError as error:
+            # With no engine set up here, the window's own engine can still be given an id.
+            if url or not voice.speaker.isdecimal():
+                problems.append(error)
+            reached = voice.engine in self._styles
+            return described | {"status": "missing" if reached else "unreachable"}
+        return described | {"status": "ready", "speaker": str(style.id), "name": str(style)}
+
+    def _vrm_url(self, character: Character, problems: list[BridgeError]) -> str | None:
+        path, phrases = vrm_file(character, self._core.settings.home), self._core.phrases
+        if path and is_vrm(path):
+            return f"/api/characters/{character.id}/vrm?v={path.stat().st_mtime_ns}"
+        if path:
+            missing = phrases("voices.no_vrm", character=character.name)
+            problems.append(NotFoundError(missing, phrases("voices.set_vrm", path=path)))
+        return None
 
     def _style(self, voice: Voice) -> Style:
         engine, phrases = self._engines[voice.engine], self._core.phrases

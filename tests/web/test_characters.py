@@ -113,6 +113,13 @@ async def test_a_vrm_given_by_path_is_served_and_a_lost_one_is_explained(start, 
     assert (await bridge.http.get(url)).status_code == 404
 
 
+async def test_odd_file_names_are_problems_and_not_crashes(start):
+    voice = {"speaker": "Lux", "model": "~nobody\0.aivmx"}
+    bridge = await start(vrm=f"~{'あ' * 300}.vrm", voice=voice)
+    described = await haruto_once(bridge, lambda it: ".aivmx" in it["problems"][0]["advice"])
+    assert (len(described["problems"]), described["vrm_url"]) == (2, None)
+
+
 async def test_bad_requests_are_refused_with_their_cause(start):
     bridge = await start(vrm="token", voice=None)
     for body, status, cause in [
