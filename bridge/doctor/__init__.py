@@ -7,6 +7,7 @@ from bridge.doctor.avatar import check_aituberkit, check_characters
 from bridge.doctor.finding import Finding
 from bridge.doctor.hosts import check_hosts
 from bridge.doctor.lanes import check_lanes
+from bridge.doctor.memory import check_memory
 from bridge.doctor.running import check_bridge
 from bridge.errors import BridgeError
 from bridge.settings import Settings
@@ -15,6 +16,7 @@ Check = Callable[[Settings], AsyncIterator[Finding]]
 
 BRIDGE_CHECKS: dict[str, Check] = {
     "lanes": check_lanes,
+    "index": check_memory,
     "hosts": check_hosts,
     "characters": check_characters,
 }

@@ -32,7 +32,11 @@ async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
         detail = f"{url} gives HTTP {response.status_code} {response.text[:200]!r}"
         yield Finding("FAIL", "bridge", detail, "If another program has the port, set `port`.")
     else:
-        yield _age(settings, url, response.json())
+        status = response.json()
+        yield _age(settings, url, status)
+        if status["memory"] == "words-only" and not settings.memory.words_only:
+            fix = f"The cause is in its logs/bridge.log. Once it is mended: {RESTART}"
+            yield Finding("warn", "bridge", "recalls by words only, not by meaning", fix)
 
 
 def _silent(settings: Settings, detail: str) -> Finding:

@@ -10,11 +10,14 @@ from pathlib import Path
 from bridge.avatar import desktop, link
 from bridge.avatar.parts import ENGINE_VERSION, engine_program, is_listening
 from bridge.avatar.service import UNITS, installed_unit, unit_path
+from bridge.doctor.memory import check_model
 from bridge.errors import BridgeError
 from bridge.install import questions
 from bridge.install.engine import install_engine, pinned_release
 from bridge.install.shortcuts import shortcut_paths, write_shortcut
 from bridge.install.units import remove_unit
+from bridge.memory.model import FOLDER as MODELS
+from bridge.memory.model import prepare_model
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
 
@@ -57,6 +60,9 @@ def setting_up(home: Path, choices: Choices) -> Iterator[Step]:
     yield Step(f"make {home}", partial(load_settings, home), (home / "token").exists())
     settings = _settings(home)
     asking = sys.stdin.isatty() if choices.ask is None else choices.ask
+    if not (settings.memory.words_only or settings.avatar.bridge_url):
+        done = (home / MODELS).exists() and check_model(settings).level == "ok"
+        yield Step("download the embedding model", partial(prepare_model, settings), done)
     if not choices.server:
         yield from _voice_engine(settings, choices)
         yield from _overlay(settings, choices, asking)
@@ -72,7 +78,7 @@ def removing(home: Path) -> Iterator[Step]:
         yield Step(f"remove {unit_path(kind)}", partial(remove_unit, kind, home))
     for path in filter(Path.exists, shortcut_paths()):
         yield Step(f"remove {path}", path.unlink)
-    for folder in filter(Path.exists, [home / "engine"]):
+    for folder in filter(Path.exists, [home / "engine", home / MODELS]):
         yield Step(f"remove {folder}", partial(shutil.rmtree, folder))
     if (settings := _settings(home)).avatar.folder:
         yield Step(

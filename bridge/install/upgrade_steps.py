@@ -1,14 +1,12 @@
 """The steps that `upgrade` runs as children: two on the old code, and the last on the new."""
 
-import subprocess
 from datetime import datetime
 from typing import cast
 
 from bridge.avatar import desktop
-from bridge.avatar.command import own_command
 from bridge.avatar.link import link
 from bridge.avatar.service import UNITS, installed_unit, systemctl
-from bridge.errors import StorageError
+from bridge.backup import backup
 from bridge.settings import Settings
 
 
@@ -16,8 +14,8 @@ def back_up(settings: Settings) -> None:
     folder = settings.home / "backups"
     folder.mkdir(exist_ok=True)
     path = folder / f"before-upgrade-{datetime.now(settings.timezone):%Y%m%d-%H%M%S}.zip"
-    if subprocess.run(own_command("backup", str(path))).returncode:
-        raise StorageError("There is no backup, so nothing was changed.")
+    backup(settings.home, path)
+    print(f"Backed up to {path}")
 
 
 def pause(settings: Settings) -> None:

@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from bridge.avatar import desktop
+from bridge.avatar.link import overlay_is_current
+from bridge.avatar.processes import Record
+from bridge.errors import InputError
+from bridge.install.upgrade import upgrade
+from bridge.settings.home import load_settings
+from tests.support.bridge import write_config
+from tests.support.desktop import aituberkit, calls, free_port, posix_only, run, spy
+
+
+@posix_only
+def test_after_a_failed_install_there_is_a_backup_and_a_running_bridge(home, tmp_path, monkeypatch):
+    kit, checkout = aituberkit(tmp_path / "kit"), tmp_path / "ソース code"
+    (checkout / "bridge" / "cli").mkdir(parents=True)
+    (checkout / "constraints.txt").touch()
+    uv = spy(tmp_path / "bin" / "uv", "sys.exit('no network')")
+    monkeypatch.setenv("PATH", str(uv.parent), prepend=os.pathsep)
+    write_config(home, "http://127.0.0.1:9", {"port": free_port(), "avatar": {"folder": str(kit)}})
+    try:
+        assert run("restart").stdout == "Started.\n"
+        before = Record(home, "serve").leader.pid
+
+        upgraded = run("upgrade", checkout)
+
+        assert upgraded.returncode == 1 and "no network" in upgraded.stdout
+        assert calls(uv)[0][-3:] == ["-c", "constraints.txt", "."]
+        assert len(list((home / "backups").iterdir())) == 1 and overlay_is_current(kit)
+        assert Record(home, "serve").leader.pid != before
+        assert httpx.get(f"{load_settings(home).url}/health").is_success
+    finally:
+        desktop.stop(home)
+
+
+def test_a_folder_that_is_no_checkout_is_refused_before_anything_happens(home, tmp_path):
+    with pytest.raises(InputError, match="is not a checkout"):
+        upgrade(str(tmp_path))
+    assert not home.exists()
+
+
+def test_it_holds_no_library_that_windows_could_not_replace():
+    code = """
+import sys, bridge.cli, bridge.install.upgrade
+files = [getattr(module, "__file__", None) or "" for module in sys.modules.values()]
+print([file for file in files if "site-packages" in file and not file.endswith(".py")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"[]"
