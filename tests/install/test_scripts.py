@@ -39,7 +39,9 @@ def user(tmp_path, monkeypatch):
     user.mkdir()
     spy(downloads / "uv", UV)
     spy(downloads / "avatar-bridge")
-    script(downloads / "install", "import shutil; os.makedirs(sys.argv[2]); shutil.copy(*sys.argv[1:])")
+    script(
+        downloads / "install", "import shutil; os.makedirs(sys.argv[2]); shutil.copy(*sys.argv[1:])"
+    )
     for kind, target in {"sh": "$UV_INSTALL_DIR", "ps1": "$env:UV_INSTALL_DIR"}.items():
         command = f'{downloads}/install {downloads}/uv "{target}"'
         (downloads / f"install.{kind}").write_text(command, encoding="utf-8")

@@ -106,7 +106,11 @@ def test_the_questions_take_answers_as_people_type_them(home, tmp_path, model, m
 
     assert status == 0 and "lane local/mock: answers" in said and len(model.requests) == 1
     settings, (haruno, haruto) = load_settings(home), read_characters(home / "characters.json")
-    assert (settings.location, settings.local.model, settings.avatar.folder) == ("柏市", "mock", kit)
+    assert (settings.location, settings.local.model, settings.avatar.folder) == (
+        "柏市",
+        "mock",
+        kit,
+    )
     assert (haruno.vrm, haruno.voice.speaker) == (str(vrm), "888753762")
     assert (haruto.vrm, haruto.voice.speaker) == (None, "1234567008")
 
