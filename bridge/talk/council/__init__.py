@@ -1,15 +1,132 @@
+"""Three members judge a question side by side. Each sitting ends in one report."""
+
+import asyncio
+import logging
+import sqlite3
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+from pydantic import TypeAdapter
 
 from bridge.coordinator import Coordinator
 from bridge.core import Core
+from bridge.errors import InputError, TooLargeError, UnavailableError
 from bridge.ops import Ops
+from bridge.ops.briefing import owners_recent_words
+from bridge.ops.reports import post_without_fail
+from bridge.outbox import Report
+from bridge.speech import defang
+from bridge.talk.council import minutes
+from bridge.talk.council.chairs import Chair
+from bridge.talk.council.papers import agenda, plans_meant
+from bridge.talk.council.session import VIEWPOINTS, Session, Verdict, fresh_members
+
+log = logging.getLogger(__name__)
+
+MAX_AT_ONCE = 3
+MAX_TOPIC_CHARS = 4_000
+KEPT_SESSIONS = 20
+
+_stored = TypeAdapter(Session)
 
 
 class Council:
     def __init__(self, core: Core, coordinator: Coordinator, ops: Ops) -> None:
-        pass
+        self._core = core
+        self._say = core.phrases
+        self._ops = ops
+        self._chairs = {viewpoint: Chair(core, coordinator, viewpoint) for viewpoint in VIEWPOINTS}
+        rows = core.db.read("SELECT value FROM state WHERE key GLOB 'council.*'")
+        stored = (_stored.validate_json(value) for (value,) in rows)
+        self._sessions = sorted(stored, key=lambda session: session.id, reverse=True)
+        self._opening = asyncio.Lock()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        yield
+        """A sitting is on record, so one cut by a stop or a crash is reported at the next start."""
+        for session in self.sitting():
+            self._core.background.spawn(self._close(session, "interrupted"))
+        async with AsyncExitStack() as stack:
+            for chair in self._chairs.values():
+                if chair.own:
+                    await stack.enter_async_context(chair.own.running())
+            yield
+
+    def sessions(self) -> list[Session]:
+        """Sitting or ended, newest first."""
+        return list(self._sessions)
+
+    def sitting(self) -> list[Session]:
+        return [session for session in self._sessions if not session.verdict]
+
+    async def convene(self, topic: str, thread: str, newest: str = "") -> Session:
+        """Returns once it is on record. `newest` is the owner's message, if it is theirs alone."""
+        if not topic.strip():
+            raise InputError(self._say("council.empty"))
+        if len(topic) > MAX_TOPIC_CHARS:
+            raise TooLargeError(self._say("council.too_long", most=MAX_TOPIC_CHARS))
+        plans = plans_meant(self._ops, self._say, f"{newest}\n{topic}")
+        words = dict.fromkeys([*owners_recent_words(self._core, thread), newest[:MAX_TOPIC_CHARS]])
+        papers = agenda(self._core, topic, [it for it in words if it and it != topic], plans)
+        shown = [f"{plan.host}: {plan.command}" for plan in plans]
+        # Shielded, since a record without its work would stay open until a restart.
+        opened = self._core.background.spawn(self._open(defang(topic), shown, papers))
+        if session := await asyncio.shield(opened):
+            return session
+        raise UnavailableError(self._say("council.too_many"))
+
+    async def _open(self, topic: str, plans: list[str], papers: str) -> Session | None:
+        async with self._opening:
+            if len(self.sitting()) >= MAX_AT_ONCE:
+                return None
+            number = self._sessions[0].id + 1 if self._sessions else 1
+            session = Session(number, topic, self._core.clock.time(), plans)
+            old = [each for each in self._sessions[KEPT_SESSIONS - 1 :] if each.verdict]
+
+            def store(connection: sqlite3.Connection) -> None:
+                _save(connection, session)
+                connection.executemany("DELETE FROM state WHERE key = ?", [(_key(s),) for s in old])
+
+            await self._core.db.transact(store)
+            self._sessions = [session, *(each for each in self._sessions if each not in old)]
+        self._core.background.spawn(self._sit(session, papers))
+        return session
+
+    async def _sit(self, session: Session, papers: str) -> None:
+        try:
+            await self._round(session, papers)
+            if session.split:
+                votes = [minutes.opinion(self._say, it) for it in session.members if it.vote]
+                session.round, session.members = 2, fresh_members()
+                debate = self._say("council.prompt.again", opinions="\n".join(votes))
+                await self._round(session, f"{papers}\n\n{debate}")
+        except Exception:
+            log.exception("The council broke down")
+            await self._close(session, "interrupted")
+        else:
+            await self._close(session, session.count())
+
+    async def _round(self, session: Session, papers: str) -> None:
+        async with asyncio.TaskGroup() as group:
+            for member in session.members:
+                group.create_task(self._chairs[member.viewpoint].vote(member, papers))
+
+    async def _close(self, session: Session, verdict: Verdict) -> None:
+        for member in session.members:
+            if member.state == "thinking":
+                member.state = "abstained"
+        ended = replace(session, verdict=verdict)
+        report = Report("council", minutes.report(self._say, session, verdict), requested=True)
+        await post_without_fail(self._core.outbox, report, lambda db: _save(db, ended))
+        session.verdict = verdict
+
+
+def _key(session: Session) -> str:
+    return f"council.{session.id}"
+
+
+def _save(connection: sqlite3.Connection, session: Session) -> bool:
+    value = _stored.dump_json(session).decode()
+    connection.execute("REPLACE INTO state VALUES (?, ?)", (_key(session), value))
+    return True

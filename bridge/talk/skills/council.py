@@ -1,8 +1,28 @@
+"""`<council>`: the turn ends at once, and the result comes as a report."""
+
 from bridge.core import Core
-from bridge.talk.council import Council
-from bridge.talk.skill import Skill
+from bridge.speech import Request
+from bridge.talk.council import Council, minutes
+from bridge.talk.skill import Effect, Skill, WithOutsideText
+from bridge.talk.turn import Turn
 
 
 class CouncilSkill(Skill):
     def __init__(self, core: Core, council: Council) -> None:
-        pass
+        self._say = core.phrases
+        self._council = council
+        self.effects = [
+            Effect("council", "council", self._convene, WithOutsideText.USE_OWNERS_WORDS)
+        ]
+
+    async def briefing(self, turn: Turn, lane: str) -> str:
+        return "\n".join(self.status_lines())
+
+    def status_lines(self) -> list[str]:
+        count = len(self._council.sitting())
+        return [self._say("council.sitting", count=count)] if count else []
+
+    async def _convene(self, turn: Turn, request: Request) -> str:
+        newest = "" if turn.utterance.outside else turn.utterance.text
+        session = await self._council.convene(request.argument, turn.thread.id, newest)
+        return minutes.receipt(self._say, session)

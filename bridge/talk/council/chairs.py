@@ -1,0 +1,65 @@
+"""Where each member sits, and how it is asked for its vote."""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from bridge.coordinator import Coordinator
+from bridge.coordinator.task import Task
+from bridge.core import Core
+from bridge.errors import BridgeError, ConfigError
+from bridge.settings.council import MemberSettings
+from bridge.settings.lanes import LocalSettings
+from bridge.talk.council.ballot import plain_line, read_ballot
+from bridge.talk.council.session import Member, Viewpoint
+from bridge.workers.job import Job, Message
+from bridge.workers.local import LocalWorker
+
+log = logging.getLogger(__name__)
+
+
+class Chair:
+    def __init__(self, core: Core, shared: Coordinator, viewpoint: Viewpoint) -> None:
+        place: MemberSettings = getattr(core.settings.council, viewpoint)
+        if place.lane and place.lane not in core.settings.lanes:
+            raise ConfigError(f"council.{viewpoint}.lane: {place.lane} is not one of `lanes`.")
+        self._say = core.phrases
+        self._seconds = core.settings.council.vote_seconds
+        self._lanes = [place.lane] if place.lane else None
+        self.own = _own_server(core, place)
+        self._coordinator = self.own or shared
+
+    async def vote(self, member: Member, papers: str) -> None:
+        """Fills in the member's vote. Whatever goes wrong, it abstains and says why."""
+        say = self._say
+        viewpoint = say(f"council.prompt.{member.viewpoint}")
+        # The viewpoint is not in the system prompt, so any member can take over a warm process.
+        job = Job(
+            "chat", say("council.prompt.system"), [Message("user", f"{papers}\n\n{viewpoint}")]
+        )
+        try:
+            async with asyncio.timeout(self._seconds):
+                task = Task.of(job, lanes=self._lanes, background=True)
+                answer = await self._coordinator.complete(task)
+        except TimeoutError:
+            excuse = say("council.abstained.slow", seconds=self._seconds)
+        except BridgeError as error:
+            excuse = plain_line(str(error))
+        else:
+            if ballot := read_ballot(answer.text):
+                member.state, member.vote, member.reason = "voted", ballot.vote, ballot.reason
+                return
+            excuse = say("council.abstained.unreadable")
+        log.warning("The council's %s member abstains: %s", member.viewpoint, excuse)
+        member.state, member.reason = "abstained", excuse
+
+
+def _own_server(core: Core, place: MemberSettings) -> Coordinator | None:
+    """A Coordinator whose only lane is that server, so that nothing else is sent there."""
+    if not place.base_url or not place.model:
+        return None
+    server = LocalSettings(base_url=place.base_url, model=place.model)
+    server = server.model_copy(update={"api_key": place.api_key})
+    settings = core.settings.model_copy(update={"lanes": ["local"]})
+    workers = {"local": [LocalWorker(server, place.model, core.phrases)]}
+    return Coordinator(replace(core, settings=settings), workers)
