@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bridge.clock import Clock
 from bridge.db import Database
@@ -19,8 +19,7 @@ WINDOW_CHARS = 24_000
 ENTRY_CHARS = 6_000
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     role: Literal["user", "assistant", "lookup", "report"]
     text: str
     outside_since: int | None = None

@@ -11,7 +11,7 @@ from starlette.routing import BaseRoute, Route
 
 from bridge.speech import DeltaMender
 from bridge.talk.utterance import Utterance
-from bridge.web.http import EventStream, frame, read_json
+from bridge.web.http import event_stream, frame, read_json
 from bridge.web.messages import MAX_BODY_BYTES, newest_message
 from bridge.web.services import Services
 
@@ -45,6 +45,6 @@ def routes(services: Services) -> list[BaseRoute]:
 
     async def chat(request: Request) -> Response:
         body = await read_json(request, ChatBody, MAX_BODY_BYTES)
-        return EventStream(deltas(body.utterance()))
+        return event_stream(deltas(body.utterance()))
 
     return [Route("/chat", chat, methods=["POST"])]

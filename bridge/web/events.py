@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Route
 
 from bridge.errors import NotFoundError
 from bridge.outbox import Report, Signal
-from bridge.web.http import EventStream, frame
+from bridge.web.http import event_stream, frame
 from bridge.web.services import Services
 
 
@@ -26,7 +26,7 @@ def routes(services: Services) -> list[BaseRoute]:
                     yield frame(await services.voices.describe(characters.active), "character")
 
     async def events(request: Request) -> Response:
-        return EventStream(frames(standby="standby" in request.query_params))
+        return event_stream(frames(standby="standby" in request.query_params))
 
     async def acknowledge(request: Request) -> Response:
         report_id = request.path_params["id"]

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
 
 from bridge.errors import BridgeError, InputError, NotFoundError, TooLargeError
 from bridge.settings.home import describe_invalid
@@ -17,6 +15,7 @@ from bridge.settings.home import describe_invalid
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_BODY_BYTES = 1024**2
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _STATUSES = [(NotFoundError, 404), (TooLargeError, 413), (InputError, 400)]
 
 
@@ -62,17 +61,9 @@ def status_of(error: BridgeError) -> int:
 def frame(data: Any, event: str = "") -> bytes:
     """One server-sent event. JSON has no raw line breaks, so it fits on one line."""
     head = f"event: {event}\n" if event else ""
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return f"{head}data: {text}\n\n".encode(errors="replace")
+    return f"{head}data: {_to_json(data)}\n\n".encode(errors="replace")
 
 
-class EventStream(EventSourceResponse):
-    """Closes its generator as soon as the client goes, not when it is collected."""
-
-    def __init__(self, frames: AsyncGenerator[bytes, None]) -> None:
-        super().__init__(frames, sep="\n")
-        self._frames = frames
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._frames):
-            await super().__call__(scope, receive, send)
+def event_stream(frames: AsyncGenerator[bytes, None]) -> EventSourceResponse:
+    """The generator is closed as soon as the client goes."""
+    return EventSourceResponse(frames, sep="\n")

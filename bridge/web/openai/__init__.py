@@ -14,7 +14,7 @@ from starlette.routing import BaseRoute, Route
 from bridge.characters import Character
 from bridge.errors import BridgeError, InputError
 from bridge.talk.utterance import Utterance
-from bridge.web.http import EventStream, read_json, status_of
+from bridge.web.http import event_stream, read_json, status_of
 from bridge.web.messages import MAX_BODY_BYTES, newest_message
 from bridge.web.openai import chores
 from bridge.web.openai.shapes import Completion, as_markdown, model_entry, refusal
@@ -68,7 +68,7 @@ def routes(services: Services) -> list[BaseRoute]:
             pieces = reply(replace(said, thread=thread), model.endswith(EMOTIONS_SUFFIX))
         completion = Completion(model, core.clock.time())
         if body.stream:
-            return EventStream(completion.chunks(pieces))
+            return event_stream(completion.chunks(pieces))
         return completion.whole(await _while_connected(request, _joined(pieces)))
 
     async def models(request: Request) -> Response:
