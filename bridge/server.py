@@ -62,10 +62,10 @@ async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterat
                 await running
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, clock: Clock | None = None) -> None:
     _start_logging(settings)
     with asyncio.Runner(loop_factory=uvicorn.Config("").get_loop_factory()) as runner:
-        runner.run(_serve(settings))
+        runner.run(_serve(settings, clock))
 
 
 def console_link(settings: Settings, url: str) -> str:
@@ -74,13 +74,13 @@ def console_link(settings: Settings, url: str) -> str:
     return f"{url}/login#{ticket}"
 
 
-async def _serve(settings: Settings) -> None:
+async def _serve(settings: Settings, clock: Clock | None) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for name in signal.Signals.__members__.keys() & STOP_SIGNALS:
         if signal.getsignal(number := signal.Signals[name]) != signal.SIG_IGN or name != "SIGHUP":
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     systemd, record = Notifier(), Record(settings.home, "serve")
-    async with serving(settings) as services:
+    async with serving(settings, clock) as services:
         with record.of_this_process():
             print(_greeting(services.core.settings), flush=True)
             systemd.send("READY=1")
