@@ -7,11 +7,14 @@ Embedding 10,000 memories takes about a minute of the run.
 
 import asyncio
 import json
+import os
 import random
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the bridge does before it loads numpy.
 
 import numpy as np
 import psutil

@@ -3,14 +3,18 @@
 import asyncio
 import hashlib
 import importlib
+import os
 import threading
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING
 
 from bridge.errors import ConfigError, UnavailableError
 from bridge.memory.side_thread import SideThread
+from bridge.memory.slimming import slim_copy
 from bridge.prompts import Phrases
 from bridge.settings import Settings
+from bridge.settings.memory import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,19 +38,26 @@ def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding"
         raise ConfigError(f"fastembed has no model called {name}.", advice)
     if folder and not folder.is_dir():
         raise ConfigError(f"memory.model_path is not a folder: {folder}", _ADVICE)
+    models = settings.home / FOLDER
+    # More threads only spin, and take the processor from the turn.
+    unloaded = partial(TextEmbedding, name, str(models), threads=1, cuda=False, lazy_load=True)
     try:
-        return TextEmbedding(
-            name,
-            cache_dir=str(settings.home / FOLDER),
-            specific_model_path=str(folder) if folder else None,
-            local_files_only=not download,
-            lazy_load=True,
-            threads=1,  # More only spin, and take the processor from the turn.
-            cuda=False,
-        )
+        model = unloaded(specific_model_path=folder and str(folder), local_files_only=not download)
     except Exception as error:  # The hub's client, httpx and fastembed each have their own.
         failed = "could not be downloaded" if download else "has not been downloaded"
         raise UnavailableError(f"The embedding model {failed}: {error}", _ADVICE) from error
+    if name != DEFAULT_MODEL:
+        return model
+    try:
+        slim = slim_copy(model.model._model_dir, models)  # type: ignore[attr-defined]
+    except (OSError, ValueError, LookupError) as error:
+        raise _unreadable(error) from error
+    return unloaded(specific_model_path=str(slim))
+
+
+def _unreadable(error: Exception) -> UnavailableError:
+    advice = f"Check memory.model_path, or delete the folder {FOLDER} in the bridge's home."
+    return UnavailableError(f"The embedding model cannot be read: {error}", advice)
 
 
 def prepare_model(settings: Settings, *, download: bool = True) -> None:
@@ -56,6 +67,8 @@ def prepare_model(settings: Settings, *, download: bool = True) -> None:
 
 
 async def load_embedder(settings: Settings, thread: SideThread) -> "Embedder":
+    # Embedded Qdrant searches with numpy, whose threads make it several times slower under load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         await thread.run(importlib.import_module, "qdrant_client")
         await thread.run(importlib.import_module, "fastembed")
@@ -91,9 +104,7 @@ class Embedder:
         try:
             vectors = [_unit(next(iter(model.query_embed([text])))) for text in fillers]
         except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions.
-            raise UnavailableError(
-                f"The embedding model cannot be read: {error}", _ADVICE
-            ) from error
+            raise _unreadable(error) from error
         self._tone = _unit(np.mean(vectors, axis=0))
         self.size = len(self._tone)
         self.fingerprint = hashlib.sha256(self._tone.tobytes()).hexdigest()[:16]

@@ -2,14 +2,17 @@
 
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from qdrant_client import QdrantClient
+from tokenizers import Tokenizer
 
 from bench.harness import free_port
 from bridge.errors import UnavailableError
 from bridge.memory.checks import check_index
 from bridge.memory.model import prepare_model
+from bridge.memory.slimming import slim_copy
 from tests.support.bridge import eventually
 from tests.support.embedding_model import real_model
 
@@ -95,3 +98,17 @@ async def test_a_model_that_cannot_be_had_leaves_words_and_names_the_cause(
     if not memory:
         with pytest.raises(UnavailableError, match="has not been downloaded"):
             prepare_model(bridge.core.settings, download=False)
+
+
+def test_the_slim_tokenizer_splits_japanese_and_english_as_the_full_one_does(tmp_path):
+    full = Path(real_model()["model_path"])
+    texts = [
+        FILMS,
+        "ｍａｒｓの SSD は 80℃…（3×4 TB）→ OK？ ﾃｽﾄ 😀",
+        "It’s the user's NAS: “venus”.",
+    ]
+    before, after = (
+        [each.ids for each in Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(texts)]
+        for folder in (full, slim_copy(full, tmp_path))
+    )
+    assert after == before
