@@ -19,8 +19,9 @@ _PENDING = re.compile(r"(?:承認待ち|pending)[。.?]?", re.IGNORECASE)
 _VERB = r"(?:承認|しょうにん|証人|商人|却下|approve|reject)"
 _LIKE_AN_ID = r"(?:plan[_ -]?[0-9a-f]{4}|[0-9a-f]{12})"
 # The word and an id anywhere in a message, or either of them with nothing else.
+# Asking the council about a plan is left to the model.
 _NEAR_MISS = re.compile(
-    rf"(?=.*{_VERB})(?=.*{_LIKE_AN_ID}).*"
+    rf"(?!.*(?:みんな|評議会|合議|council|vote))(?=.*{_VERB})(?=.*{_LIKE_AN_ID}).*"
     rf"|\W*+(?:{_VERB}(?:する|します|して|d)?(?:\W*+plan_?\w*+)?|plan_[0-9a-f]{{4,}}+)\W*+",
     re.IGNORECASE | re.DOTALL,
 )
