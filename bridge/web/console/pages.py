@@ -22,6 +22,7 @@ PAGE_SIZE = 30
 MAX_QUERY_CHARS = 500
 MOST_TURNS = 10
 MOST_INVESTIGATIONS = 5
+MOST_COUNCILS = 3
 CHART_SECONDS = 24 * 3600
 # Each charted probe, and the value at which a host is full: percent, and load per core.
 CHARTS = {"disk": 100, "load": 1}
@@ -51,7 +52,8 @@ class Pages:
         self._store = hashlib.sha256(bytes(services.core.settings.home)).hexdigest()[:12]
 
     async def talk(self, request: Request) -> Response:
-        return await self._page("talk", "/", investigations=self._services.ops.investigations())
+        cases, councils = self._services.ops.investigations(), self._services.council.sitting()
+        return await self._page("talk", "/", investigations=cases, councils=councils)
 
     async def plans(self, request: Request) -> Response:
         plans = self._services.ops.plans
@@ -98,6 +100,7 @@ class Pages:
             problems=services.proactive.problems.open(),
             charts=await asyncio.to_thread(self._charts),
             investigations=running + [case for case in recent if case not in running],
+            councils=services.council.sessions()[:MOST_COUNCILS],
             turns=bars([*reversed(services.talk.timelines)])[:MOST_TURNS],
         )
 
@@ -109,9 +112,7 @@ class Pages:
     def _charts(self) -> dict[tuple[str, str], Chart | None]:
         ops, since = self._services.ops, self._services.core.clock.time() - CHART_SECONDS
         return {
-            (host.name, probe): chart(
-                [s for s in ops.samples(host.name, probe) if s[0] > since], full
-            )
+            (host.name, probe): chart(ops.samples(host.name, probe, since), full)
             for host in ops.hosts.all()
             for probe, full in CHARTS.items()
         }

@@ -1,5 +1,6 @@
 """The console in real Chromium. Each test is one visit, since a new page is the slow part."""
 
+import json
 import re
 import threading
 from datetime import timedelta
@@ -150,6 +151,22 @@ async def test_a_plan_is_watched_copied_and_approved_by_its_line(open_console, p
         await page.get_by_role("link", name=name).click()
         await expect(page.get_by_role("heading", level=1)).to_have_text(name)
         assert await page.locator("#page").evaluate("it => it.scrollWidth <= it.clientWidth")
+
+
+async def test_the_councils_panels_change_as_its_members_vote(open_console, page, say, model):
+    await open_console(language="en")
+    gate, aye = threading.Event(), json.dumps({"vote": "approve", "reason": "Tests pass."})
+    model.script(
+        "Let us see.<council>Release on Friday?</council>", aye, "No idea", once(gate, aye)
+    )
+    await say("Should we release on Friday? Decide together")
+    for state in ("good", "idle:not(.thinking)", "thinking"):
+        await expect(page.locator(f"#activity .members .{state}")).to_have_count(1)
+    await page.get_by_role("link", name="Status").click()
+    await expect(page.locator("#councils .thinking")).to_be_visible()
+    gate.set()
+    await expect(page.locator("#councils .members .good p")).to_have_text(["Tests pass."] * 2)
+    await expect(page.locator("#councils .badge")).to_have_class("badge good")
 
 
 async def test_memories_are_searched_edited_pinned_and_forgotten(open_console, page, clock):
