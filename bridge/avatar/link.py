@@ -16,7 +16,6 @@ from bridge.settings.avatar import AvatarSettings
 from bridge.settings.home import editing_config
 
 TESTED_COMMIT = "6be82fe707ca21c496fc201b10aa9ed43af4eb15"
-TESTED_VERSION = "v2.74.0"
 TICKET_SECONDS = 300
 
 PAGE = Path("src/pages/bridge.tsx")

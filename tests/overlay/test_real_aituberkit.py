@@ -23,7 +23,6 @@ pytestmark = [
     pytest.mark.skipif(not KIT, reason="TEST_AITUBERKIT_URL is not set"),
     pytest.mark.timeout(300),
 ]
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -43,6 +42,7 @@ async def page(tmp_path):
         )
         page = await browser.new_page(viewport={"width": 1000, "height": 700})
         page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
         page.devtools = await page.context.new_cdp_session(page)
         target = (await page.devtools.send("Target.getTargetInfo"))["targetInfo"]
         grant = {"permissions": ["idleDetection"], "browserContextId": target["browserContextId"]}

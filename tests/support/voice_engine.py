@@ -30,12 +30,11 @@ def silence(seconds):
 class VoiceEngine(ThreadingHTTPServer):
     """`with VoiceEngine() as engine`. `spoken` holds (style id, text) for each sound it made."""
 
-    def __init__(self, speakers=MAO, port=0, installs=True):
+    def __init__(self, speakers=MAO, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.speakers = dict(speakers)
         self.hub = {LUX_LINK: LUX}
-        self.installs = installs  # VOICEVOX has no such route.
         self.install_requests = 0
         self.spoken = []
         self.sound_seconds = 0.05
@@ -71,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.answering.wait()
         url = urlsplit(self.path)
-        if url.path == "/aivm_models/install" and self.server.installs:
+        if url.path == "/aivm_models/install":
             self._send(*self._install(body))
         elif url.path in ("/audio_query", "/synthesis"):
             self._send(*self._speak(url.path, dict(parse_qsl(url.query)), body))

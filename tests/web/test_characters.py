@@ -77,6 +77,14 @@ async def test_a_voice_that_turns_up_later_is_used_at_once(start, engine):
     assert engine.spoken == [(1234567008, "やあ")]
 
 
+async def test_a_voicevox_voice_is_asked_of_its_own_engine(start, engine, monkeypatch):
+    with VoiceEngine({"玄野武宏": {"ノーマル": 11}}) as voicevox:
+        monkeypatch.setenv("BRIDGE_AVATAR__VOICEVOX_URL", voicevox.url)
+        bridge = await start(voice={"engine": "voicevox", "speaker": "玄野 武宏"})
+        await bridge.http.post("/api/speech", json={"text": "やあ", "character": "haruto"})
+    assert (voicevox.spoken, engine.spoken) == ([(11, "やあ")], [])
+
+
 async def test_an_engine_that_hangs_does_not_hold_up_the_list(start, engine):
     engine.answering.clear()
     bridge = await start()
