@@ -97,6 +97,8 @@ def export(file: Annotated[Path | None, typer.Argument()] = None) -> None:
     from bridge.files import write_private
     from bridge.memory.exchange import export_lines
 
+    if file and (file.is_dir() or not file.parent.is_dir()):
+        raise InputError(f"{file} is not a file in a folder that exists.")
     with _facts() as facts:
         lines = [f"{line}\n" for line in export_lines(facts)]
     if file is None or str(file) == "-":

@@ -4,6 +4,7 @@ import re
 import sqlite3
 import unicodedata
 from dataclasses import dataclass, fields
+from operator import itemgetter
 from typing import Literal
 
 from bridge.errors import InputError, TooLargeError
@@ -48,9 +49,11 @@ class Fact:
 
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Fact":
-        values = {field.name: row[field.name] for field in fields(cls)}
-        values["pinned"] = bool(row["pinned"])
-        return cls(**values)
+        fact_id, text, kind, cues, source, pinned, *rest = _FIELDS(row)
+        return cls(fact_id, text, kind, cues, source, bool(pinned), *rest)
+
+
+_FIELDS = itemgetter(*(field.name for field in fields(Fact)))
 
 
 @dataclass(frozen=True, slots=True)

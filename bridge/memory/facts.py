@@ -1,6 +1,7 @@
 """The record of what is remembered. It needs nothing but SQLite, so commands use it directly."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
@@ -20,6 +21,8 @@ T = TypeVar("T")
 
 _BATCH = 200
 _LARGEST_ID = 2**63 - 1
+_WHOLE_SENTENCE = re.compile(r"\s*(ユーザー?は|the user )", re.IGNORECASE)
+_NEGATION = re.compile(r"ない|なかった|ません|\b(not|no|never)\b|n't", re.IGNORECASE)
 
 
 class Facts:
@@ -57,8 +60,7 @@ class Facts:
             return []
         query = " AND ".join("(" + " OR ".join(f'"{t}"' for t in w.terms) + ")" for w in words)
         where = "day IS NULL AND id IN (SELECT rowid FROM memories_terms(?)) LIMIT 20"
-        # Cue words are in the index too, but they do not say which fact is meant.
-        return [fact for fact in self._select(where, query) if share_of(words, fact.text) > 0.999]
+        return [fact for fact in self._select(where, query) if _fits(description, fact.text)]
 
     def history(self, fact_id: int) -> list[Version]:
         """What it said before, oldest first."""
@@ -134,3 +136,13 @@ class Facts:
 
     def _select(self, where: str, *values: object) -> list[Fact]:
         return list(map(Fact.of, self._db.read(f"SELECT * FROM memories WHERE {where}", *values)))
+
+
+def _fits(description: str, text: str) -> bool:
+    """A few words may name any fact that has them, but a sentence must say the same thing."""
+    if share_of(words_in(description), text) < 0.999:  # It was found by its cue words.
+        return False
+    if not _WHOLE_SENTENCE.match(description):
+        return True
+    same_sign = bool(_NEGATION.search(description)) == bool(_NEGATION.search(text))
+    return same_sign and share_of(words_in(text), description) >= 0.7

@@ -14,6 +14,7 @@ MAX_TEXT_BYTES = 5 * 1024**2
 MAX_PAGES = 2_000
 PASSAGE_CHARS = 700
 _HEADING_CHARS = 80
+_ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp"]
 
 _HEADING = re.compile(r" {0,3}([#＃]{1,6})[ \t　]+(\S.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
@@ -54,7 +55,9 @@ def read_passages(path: Path) -> Iterator[list[Cutting]]:
 def decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(data, threshold=2, cp_isolation=["utf_8", "utf_16", "cp932", "euc_jp"]).best()
+    readings = from_bytes(data, threshold=2, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # A few words of UTF-8 can score better as Shift_JIS, but nothing is valid UTF-8 by chance.
+    best = next((r for r in readings if "utf_8" in r.could_be_from_charset), readings.best())
     if best is None or "\0" in str(best):
         raise InputError("the file is not text in UTF-8, UTF-16, Shift_JIS or EUC-JP")
     return str(best).replace("\r\n", "\n").replace("\r", "\n")

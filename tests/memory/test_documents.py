@@ -49,6 +49,12 @@ def test_files_as_windows_saves_them_are_cut_at_the_same_headings(docs, encoding
     ]
 
 
+@pytest.mark.parametrize("text", ["RKBラ", "charset=shift_jis と書く"])
+def test_a_few_words_of_utf8_are_not_taken_for_shift_jis(docs, text):
+    (docs / "a.txt").write_text(text, encoding="utf-8")
+    assert passages(docs / "a.txt") == [("", text)]
+
+
 @given(st.lists(st.sampled_from(["あ" * 333, "word ", "。", "\n", "\n\n", "x"]), max_size=30))
 def test_cutting_loses_no_text_and_keeps_passages_short(tmp_path_factory, pieces):
     path, text = tmp_path_factory.getbasetemp() / "cut.txt", "".join(pieces)

@@ -74,6 +74,14 @@ async def test_a_lookalike_is_neither_replaced_nor_forgotten(bridge, model):
     assert texts(bridge) == ["ユーザーは猫が好き", "ユーザーは鳥が好き"]
 
 
+@pytest.mark.parametrize("other", ["ユーザーの娘は犬が好き", "ユーザーは犬が好きではない"])
+async def test_a_sentence_does_not_erase_another_that_has_its_words(bridge, model, other):
+    await bridge.say(f"覚えて：{other}")
+    model.script("<forget>ユーザーは犬が好き</forget>")
+    await bridge.say("忘れて")
+    assert texts(bridge) == [other]
+
+
 async def test_after_outside_text_changes_wait_for_the_owner_and_show_what_they_touch(
     bridge, model
 ):
