@@ -1,6 +1,7 @@
 """The bridge as a process: one per home, on its port, until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -64,7 +65,8 @@ async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterat
 
 def serve(settings: Settings, clock: Clock | None = None) -> None:
     _start_logging(settings)
-    with asyncio.Runner(loop_factory=uvicorn.Config("").get_loop_factory()) as runner:
+    loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings, clock))
 
 
@@ -81,6 +83,9 @@ async def _serve(settings: Settings, clock: Clock | None) -> None:
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     systemd, record = Notifier(), Record(settings.home, "serve")
     async with serving(settings, clock) as services:
+        # What start-up made lives for ever, and walking it again and again would stall replies.
+        gc.freeze()
+        gc.set_threshold(20_000)
         with record.of_this_process():
             print(_greeting(services.core.settings), flush=True)
             systemd.send("READY=1")

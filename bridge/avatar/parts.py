@@ -90,7 +90,8 @@ class Part:
 
     def _environment(self) -> Mapping[str, str]:
         if self.ours:
-            return os.environ | {"BRIDGE_HOME": str(self.home)}
+            # Libraries would otherwise read text files in Windows' code page.
+            return os.environ | {"BRIDGE_HOME": str(self.home), "PYTHONUTF8": "1"}
         secrets = secret_variables(os.environ)
         secrets += [name for name in os.environ if name.startswith(("ANTHROPIC_", "CLAUDE_"))]
         harmless = {name: value for name, value in os.environ.items() if name not in secrets}

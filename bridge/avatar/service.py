@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -55,7 +56,7 @@ class Notifier:
         self._due = 0.0
 
     def send(self, state: str) -> None:
-        if not self._address:
+        if sys.platform == "win32" or not self._address:
             return
         address = "\0" + self._address[1:] if self._address[0] == "@" else self._address
         try:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
@@ -64,6 +65,12 @@ def open_window(settings: Settings, url: str) -> None:
     with suppress(subprocess.TimeoutExpired):
         if browser.wait(CRASH_SECONDS):
             raise UnavailableError("The browser did not start.", window.last_words())
+
+
+def show_page(path: Path, body: str) -> bool:
+    """In the owner's usual browser. Says whether there is one."""
+    write_private(path, f'<!doctype html><meta charset="utf-8"><title>avatar-bridge</title>{body}')
+    return webbrowser.open(path.as_uri())
 
 
 def _set_preferences(path: Path, origin: str) -> None:

@@ -44,9 +44,10 @@ def console(
     browser: Annotated[bool, typer.Option("--open", help="Open it in the browser.")] = False,
 ) -> None:
     """Print a fresh link that signs a browser in to the console."""
-    import webbrowser
+    import html
 
     from bridge.avatar.parts import is_listening
+    from bridge.avatar.window import show_page
     from bridge.errors import UnavailableError
     from bridge.server import console_link
     from bridge.settings.home import load_settings
@@ -56,7 +57,9 @@ def console(
     if not is_listening(url):
         raise UnavailableError(f"No bridge answers at {url}.", "Run `avatar-bridge restart`.")
     link = console_link(settings, url)
-    if not (browser and webbrowser.open(link)):
+    # Through a private file, since other users can read a browser's command line.
+    redirect = f'<meta http-equiv="refresh" content="0; url={html.escape(link)}">'
+    if not (browser and show_page(settings.home / "console.html", redirect)):
         print(link)
 
 

@@ -1,5 +1,6 @@
 """The running bridge: that it answers, and is not older than its code or its settings."""
 
+import ssl
 from collections.abc import AsyncIterator, Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -19,9 +20,10 @@ STATUS_SECONDS = 10
 async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
     url = settings.avatar.bridge_url or settings.url
     headers = {"authorization": f"Bearer {settings.token.get_secret_value()}"}
+    trusted = ssl.create_default_context()  # The system's authorities, as in the window.
     try:
-        async with httpx.AsyncClient(trust_env=False, timeout=STATUS_SECONDS) as http:
-            response = await http.get(f"{url}/api/status", headers=headers)
+        async with httpx.AsyncClient(trust_env=False, verify=trusted) as http:
+            response = await http.get(f"{url}/api/status", headers=headers, timeout=STATUS_SECONDS)
     except httpx.RequestError as error:
         yield _silent(settings, f"does not answer at {url} ({error!r})")
         return

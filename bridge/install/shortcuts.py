@@ -8,11 +8,11 @@ import shlex
 import shutil
 import subprocess
 import sys
-import webbrowser
 from pathlib import Path
 
 from bridge.avatar.command import own_command
 from bridge.avatar.desktop import open_avatar
+from bridge.avatar.window import show_page
 from bridge.errors import BridgeError
 from bridge.settings.home import load_settings
 
@@ -25,14 +25,11 @@ def launch(home: Path) -> None:
         open_avatar(load_settings(home))
     except (BridgeError, OSError) as error:
         words = html.escape(f"{error}\n\n{getattr(error, 'advice', '')}")
-        page = home / "problem.html"
-        page.write_text(
-            f'<!doctype html><meta charset="utf-8"><title>{NAME}</title>'
+        show_page(
+            home / "problem.html",
             f'<h1>The avatar did not open</h1><pre style="white-space: pre-wrap">{words}</pre>'
             "<p>To check every part, run <code>avatar-bridge doctor</code> in a terminal.",
-            encoding="utf-8",
         )
-        webbrowser.open(page.as_uri())
         raise
 
 

@@ -134,7 +134,10 @@ def test_a_plain_serve_tells_systemd_and_is_covered_by_restart(configure, home, 
             finally:
                 serve.kill()
     assert Record(home, "serve").leader.pid != serve.pid
-    assert run("console").stdout.startswith(f"{settings.url}/login#")
+    monkeypatch.setenv("BROWSER", str(viewer := spy(home / "viewer")))
+    run("console", "--open")
+    assert calls(viewer) == [[(home / "console.html").as_uri()]]
+    assert f"url={settings.url}/login#" in (home / "console.html").read_text("utf-8")
     (home / "config.toml").write_text("prot = 1", encoding="utf-8")
     assert "prot: unknown key" in run("restart").stdout
     assert httpx.get(f"{settings.url}/health").is_success
