@@ -13,11 +13,30 @@ def chat(
         list[str] | None, typer.Argument(help="Say this, print the reply and leave.")
     ] = None,
     thread: Annotated[str, typer.Option(help="The conversation to go on with.")] = "terminal",
+    voice: Annotated[
+        bool, typer.Option("--voice", help="Talk hands-free, by microphone and loudspeaker.")
+    ] = False,
 ) -> None:
     """Talk to the running bridge. From a pipe, each line is one message."""
     import asyncio
 
-    asyncio.run(_chat(text, thread))
+    if voice and text:
+        raise typer.BadParameter("--voice listens to the microphone, so give it no text.")
+    asyncio.run(_talk_aloud(thread) if voice else _chat(text, thread))
+
+
+async def _talk_aloud(thread: str) -> None:
+    from bridge.listening import require_extra
+
+    require_extra()
+    from bridge.settings.home import load_settings
+    from bridge.terminal.conversation import converse
+    from bridge.terminal.devices import SystemDevices
+    from bridge.terminal.voice import talk_aloud
+
+    settings, devices = load_settings(), SystemDevices()
+    async with converse(settings, thread) as conversation:
+        await talk_aloud(conversation, devices, settings.listening.pause_seconds)
 
 
 async def _chat(words: list[str] | None, thread: str) -> None:

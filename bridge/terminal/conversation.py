@@ -1,20 +1,22 @@
 """One thread with the running bridge: sending, and hearing reports."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import httpx
 
 from bridge.characters import read_characters
 from bridge.client import connect, read_events
-from bridge.errors import InputError
+from bridge.errors import BridgeError, InputError
 from bridge.settings import Settings
 from bridge.terminal.screen import Screen
 
 # The bridge pings every 15 seconds, so a longer silence means that it has gone.
 EVENT_SILENCE_SECONDS = 60
+RECONNECT_SECONDS = 1
+NO_ANSWER = "No answer from the bridge."
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,7 @@ class Conversation:
         self.screen = screen
         self._http = http
         self._thread = thread
+        self._language = settings.language
         self._names = {c.id: c.name for c in read_characters(settings.home / "characters.json")}
         self._character = ""
         self._floor = asyncio.Lock()
@@ -43,24 +46,56 @@ class Conversation:
     async def ask_who_speaks(self) -> None:
         self._character = (await self._http.get("/api/status")).json()["character"]
 
-    async def say(self, text: str, *, dictated: bool = False) -> str:
-        """Shows the reply as it is written, and gives all of it as wire text."""
+    async def say(
+        self, text: str, *, dictated: bool = False, also_to: Callable[[str], None] | None = None
+    ) -> None:
+        """Shows the reply as it is written."""
         try:
             text.encode()
         except UnicodeEncodeError as error:
             raise InputError("The message is not valid UTF-8.") from error
         message = {"role": "user", "content": text}
         body = {"messages": [message], "threadId": self._thread, "dictated": dictated}
-        deltas = []
         async with self._floor, self._http.stream("POST", "/chat", json=body) as response:
             self.screen.begin(self.speaker)
             try:
                 async for _, event in read_events(response):
-                    deltas.append(event["delta"])
                     self.screen.feed(event["delta"])
+                    if also_to:
+                        also_to(event["delta"])
             finally:
                 self.screen.end()
-        return "".join(deltas)
+
+    async def transcribe(self, wav: bytes) -> str:
+        response = await self._http.post(
+            "/v1/audio/transcriptions",
+            data={"language": self._language},
+            files={"file": ("speech.wav", wav)},
+            timeout=None,  # The bridge may be downloading its model.
+        )
+        return str(response.json()["text"])
+
+    async def synthesise(self, sentence: str) -> bytes:
+        return (await self._http.post("/api/speech", json={"text": sentence})).content
+
+    async def follow_reports(
+        self, take: Callable[[Heard], Awaitable[None]], note: Callable[[str], Awaitable[None]]
+    ) -> None:
+        """For ever, through restarts of the bridge."""
+        lost = False
+        while True:
+            # Whatever ends the stream, the note below tells of it.
+            with suppress(httpx.TransportError, BridgeError):
+                async with self.listening() as reports:
+                    if lost:
+                        lost = False
+                        await note("The bridge is back.")
+                    async for report in reports:
+                        await take(report)
+            if not lost:
+                lost = True
+                await note("The bridge has gone. Waiting for it to come back.")
+            await asyncio.sleep(RECONNECT_SECONDS)
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[AsyncIterator[Heard]]:

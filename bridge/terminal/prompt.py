@@ -3,16 +3,15 @@
 import asyncio
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import httpx
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import in_terminal
 
 from bridge.errors import BridgeError, UnavailableError
-from bridge.terminal.conversation import Conversation
+from bridge.terminal.conversation import NO_ANSWER, Conversation, Heard
 
-RECONNECT_SECONDS = 1
 _GOODBYES = {"/exit", "/quit"}
 
 
@@ -55,7 +54,7 @@ async def _turn(conversation: Conversation, text: str) -> None:
         conversation.screen.failure(error)
     except httpx.TransportError:
         advice = "When it is back, the up arrow brings your message back."
-        conversation.screen.failure(UnavailableError("No answer from the bridge.", advice))
+        conversation.screen.failure(UnavailableError(NO_ANSWER, advice))
 
 
 @contextmanager
@@ -73,19 +72,9 @@ async def _follow_reports(conversation: Conversation) -> None:
         async with in_terminal():
             conversation.screen.note(text)
 
-    lost = False
-    while True:
-        # Whatever ends the stream, the note below tells of it.
-        with suppress(httpx.TransportError, BridgeError):
-            async with conversation.listening() as reports:
-                if lost:
-                    lost = False
-                    await note("The bridge is back.")
-                async for report in reports:
-                    async with in_terminal():
-                        await conversation.present(report)
-                        conversation.screen.note("")
-        if not lost:
-            lost = True
-            await note("The bridge has gone. Waiting for it to come back.")
-        await asyncio.sleep(RECONNECT_SECONDS)
+    async def present(report: Heard) -> None:
+        async with in_terminal():
+            await conversation.present(report)
+            conversation.screen.note("")
+
+    await conversation.follow_reports(present, note)

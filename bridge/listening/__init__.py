@@ -1,0 +1,19 @@
+"""Speech recognition, with the `voice` extra. Importing this package loads none of it."""
+
+from importlib.util import find_spec
+
+from bridge.errors import UnavailableError
+
+RATE = 16_000
+"""Whisper and the voice detector both take mono sound at this many samples a second."""
+
+INSTALL = 'In the bridge\'s folder and environment, run `pip install -e ".[voice]"`.'
+
+
+def installed() -> bool:
+    return find_spec("faster_whisper") is not None
+
+
+def require_extra() -> None:
+    if not installed():
+        raise UnavailableError("Speech recognition needs the `voice` extra.", INSTALL)
