@@ -17,7 +17,7 @@ from bridge.db import FILE_NAME, Database
 from bridge.errors import ConfigError, InputError, StorageError
 
 # The rest of the home can be downloaded or made again: logs, models, voice engines, the index.
-FILES = ("config.toml", "characters.json", "token", "known_hosts")
+FILES = ("config.toml", "characters.json", "token", "known_hosts", "service.env")
 FOLDERS = ("faces",)
 _DATABASE_FILES = (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm")
 _MARK = b"avatar-bridge backup"

@@ -28,10 +28,25 @@ _ADVICE = (
 )
 
 
+def _import_libraries() -> None:
+    # Embedded Qdrant searches with numpy, whose threads make it several times slower under load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        importlib.import_module("fastembed")
+        importlib.import_module("qdrant_client")
+    except (ImportError, OSError) as error:
+        advice = "On Windows, onnxruntime needs the Microsoft Visual C++ Redistributable."
+        raise UnavailableError(f"fastembed cannot be imported: {error}", advice) from error
+
+
 def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding":
     """Finds the model's files, downloading them with a progress bar if need be. It blocks."""
+    _import_libraries()
     from fastembed import TextEmbedding
+    from loguru import logger
 
+    # A look at the disk needs no commentary, but only fastembed's log says why a download failed.
+    (logger.enable if download else logger.disable)("fastembed")
     name, folder = settings.memory.model, settings.memory.model_path
     if name.lower() not in {m["model"].lower() for m in TextEmbedding.list_supported_models()}:
         advice = 'Set memory.model to one of fastembed\'s text models, or to "none".'
@@ -44,8 +59,11 @@ def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding"
     try:
         model = unloaded(specific_model_path=folder and str(folder), local_files_only=not download)
     except Exception as error:  # The hub's client, httpx and fastembed each have their own.
-        failed = "could not be downloaded" if download else "has not been downloaded"
-        raise UnavailableError(f"The embedding model {failed}: {error}", _ADVICE) from error
+        if download:
+            failure = f"The embedding model could not be downloaded: {error}"
+            raise UnavailableError(failure, _ADVICE) from error
+        advice = "The bridge downloads it when it starts, and matches words only until then."
+        raise UnavailableError("The embedding model has not been downloaded.", advice) from error
     if name != DEFAULT_MODEL:
         return model
     try:
@@ -67,14 +85,7 @@ def prepare_model(settings: Settings, *, download: bool = True) -> None:
 
 
 async def load_embedder(settings: Settings, thread: SideThread) -> "Embedder":
-    # Embedded Qdrant searches with numpy, whose threads make it several times slower under load.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        await thread.run(importlib.import_module, "qdrant_client")
-        await thread.run(importlib.import_module, "fastembed")
-    except (ImportError, OSError) as error:
-        advice = "On Windows, onnxruntime needs the Microsoft Visual C++ Redistributable."
-        raise UnavailableError(f"fastembed cannot be imported: {error}", advice) from error
+    await thread.run(_import_libraries)
     fetched: Future[TextEmbedding] = Future()
     fetched.set_running_or_notify_cancel()
 

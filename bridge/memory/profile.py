@@ -8,7 +8,8 @@ from bridge.memory.fact import one_line
 
 # What was just said gets in even when the profile is full. It competes from the next day on.
 _NEWCOMERS = 8
-_ELIGIBLE = "SELECT id, text FROM memories WHERE day IS NULL AND (source = 'owner' OR pinned)"
+# The plus keeps SQLite on the index that gives the order.
+_ELIGIBLE = "SELECT id, text FROM memories WHERE +day IS NULL AND (source = 'owner' OR pinned)"
 _RANK = "lasting + 2.0 * ranked_uses / (ranked_uses + 5)"
 _SHORTEST_LINE = 6
 

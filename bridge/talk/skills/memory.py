@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from bridge.core import Core
 from bridge.errors import InputError, NotFoundError
@@ -110,7 +109,7 @@ class MemorySkill(Skill):
         fact = await self._facts.forget(self._to_forget(request).id, during=turn.thread)
         # This reply is not saved yet, and its own tag quotes the fact.
         turn.entries[:] = [
-            replace(entry, text=without_tags(entry.text).replace(fact.text, "…"))
+            entry._replace(text=without_tags(entry.text).replace(fact.text, "…"))
             for entry in turn.entries
         ]
         return card(self._say("memory.forget.done"), _quoted(fact))
