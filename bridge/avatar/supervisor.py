@@ -21,7 +21,7 @@ LONGEST_PAUSE_SECONDS = 60
 STEADY_SECONDS = 60
 """A part that ran for this long is restarted at once."""
 LOG_BYTES = 5 * 1024**2
-SLOW_ROUND_SECONDS = 2
+SLOW_ROUND_SECONDS = 1
 """How often the costlier things are looked at: descendants, logs, and ports that others hold."""
 
 

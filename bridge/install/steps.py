@@ -66,7 +66,7 @@ def setting_up(home: Path, choices: Choices) -> Iterator[Step]:
     if not choices.server:
         yield from _voice_engine(settings, choices)
         yield from _overlay(settings, choices, asking)
-    if asking:
+    if asking and not settings.avatar.bridge_url:  # Those are the other machine's to answer.
         asked = not choices.ask and (home / "asked").exists()
         yield Step("ask a few questions (Enter skips each)", partial(_ask, home, choices), asked)
 
