@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from starlette.responses import HTMLResponse
 
+from bridge import listening
 from bridge.characters import Character
 from bridge.core import Core
 from bridge.prompts import templates
@@ -70,6 +71,7 @@ class Renderer:
         environment.globals.update(
             language=phrases.language,
             zone=self._core.clock.zone.key,
+            can_listen=listening.installed(),
             phrase=phrases,
             known=lambda table, name: wording.get(f"{table}.{name}", name),
             t=lambda key, **fields: phrases(f"console.{key}", **fields),

@@ -120,7 +120,7 @@ async def test_a_report_is_acknowledged_only_when_the_tab_is_visible(open_consol
     await eventually(lambda: not outbox.waiting())
 
 
-async def test_a_plan_is_watched_copied_and_approved_by_its_line(open_console, page, say, model):
+async def test_a_plan_is_approved_by_its_line_typed_but_not_spoken(open_console, page, say, model):
     actions = {"greet": {"argv": ["echo", MARKUP]}}
     bridge = await open_console(language="en", investigate_lanes=["local"], actions=actions)
     gate = threading.Event()
@@ -137,6 +137,13 @@ async def test_a_plan_is_watched_copied_and_approved_by_its_line(open_console, p
     (plan,) = bridge.services.ops.plans.pending()
     line = await page.evaluate("navigator.clipboard.readText()")
     assert line == f"approve {plan.id}"
+
+    # No recogniser would hear an id this well, so the worst case is put in its place.
+    await page.route("**/transcriptions", lambda route: route.fulfill(json={"text": line}))
+    await page.get_by_role("button", name="Microphone").click()
+    await page.get_by_role("button", name="Microphone", pressed=True).click()
+    await expect(page.locator(".reply[aria-busy=false]").last).to_contain_text("can't approve")
+    assert bridge.services.ops.plans.pending() == [plan]
 
     await say(line)
     await expect(page.locator(".report .quoted")).to_have_text(MARKUP)

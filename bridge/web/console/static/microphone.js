@@ -11,6 +11,7 @@ const button = $("microphone");
 let recorder;
 
 async function record() {
+  if (button.dataset.missing) throw new Refusal(button.dataset.missing);
   if (!navigator.mediaDevices) throw new Refusal(words.insecure);
   const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
     throw new Refusal(`${words.no_microphone} (${error.message})`);
@@ -37,6 +38,7 @@ function showRecording(recording) {
 async function transcribe(sound) {
   const form = new FormData();
   form.append("file", sound, "speech");
+  form.append("language", document.documentElement.lang);
   return (await (await call("POST", "/v1/audio/transcriptions", form)).json()).text.trim();
 }
 
