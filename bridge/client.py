@@ -49,4 +49,6 @@ async def _raise_refusal(response: httpx.Response) -> None:
         await response.aread()
         ours = response.headers.get("content-type") == "application/json"
         body = response.json() if ours else {}
-        raise BridgeError(body.get("error", f"HTTP {response.status_code}"), body.get("advice", ""))
+        error = body.get("error", f"HTTP {response.status_code}")
+        message = error["message"] if isinstance(error, dict) else error  # OpenAI's shape, on /v1.
+        raise BridgeError(message, body.get("advice", ""))

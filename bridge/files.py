@@ -1,7 +1,10 @@
 """Files that ship with the package, and files that the bridge keeps in its home."""
 
 import os
+import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from bridge.errors import ConfigError
@@ -23,9 +26,19 @@ def read_config(path: Path) -> str:
 
 def write_private(path: Path, text: str) -> None:
     """Replaces the file in one step, readable by its owner alone."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(draft).replace(path)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        # Windows refuses for as long as any reader, such as a virus scanner, has the file open.
+        for _ in range(20 if sys.platform == "win32" else 0):
+            with suppress(PermissionError):
+                draft.replace(path)
+                return
+            time.sleep(0.05)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -79,13 +79,13 @@ def routes(services: Services) -> list[BaseRoute]:
         return JSONResponse(model_entry(character_of(request.path_params["id"])))
 
     return [
-        Route("/v1/chat/completions", _refusing_like_openai(complete), methods=["POST"]),
+        Route("/v1/chat/completions", refusing_like_openai(complete), methods=["POST"]),
         Route("/v1/models", models),
-        Route("/v1/models/{id}", _refusing_like_openai(model)),
+        Route("/v1/models/{id}", refusing_like_openai(model)),
     ]
 
 
-def _refusing_like_openai(endpoint: Endpoint) -> Endpoint:
+def refusing_like_openai(endpoint: Endpoint) -> Endpoint:
     async def handle(request: Request) -> Response:
         try:
             return await endpoint(request)
