@@ -14,7 +14,7 @@ if (-not (Test-Path -LiteralPath $stamp) -or (Get-Content -LiteralPath $stamp) -
     if (-not $system) { throw 'Python 3.11 or newer is needed. setup\setup.ps1 can install a private one.' }
     Write-Host "Installing into $venv. The first time takes a minute or two."
     if (-not (Test-Path -LiteralPath $python)) { & $system -m venv $venv }
-    & $python -m pip install --quiet -c $requirements[1] -e $root
+    & $python -m pip install --quiet -c $requirements[1] -e "${root}[nats,notify]"
     if (-not $?) { exit 1 }
     Set-Content -LiteralPath $stamp -Value $wanted
 }

@@ -3,6 +3,6 @@
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 . "$root/setup/environment.sh"
-prepare "$root" bridge ""
+prepare "$root" bridge "[nats,notify]"
 [ $# -gt 0 ] || set -- serve
 exec "$root/.venv/bin/python" -P -m bridge "$@"

@@ -21,14 +21,14 @@ PREFIX = "BRIDGE_"
 
 
 class Settings(
-    LaneKeys,
-    MemoryKeys,
-    ServerKeys,
-    ProactiveKeys,
-    AvatarKeys,
-    ClientKeys,
-    CouncilKeys,
     ListeningKeys,
+    CouncilKeys,
+    ClientKeys,
+    AvatarKeys,
+    ProactiveKeys,
+    ServerKeys,
+    MemoryKeys,
+    LaneKeys,
     BaseSettings,
 ):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid")
