@@ -8,11 +8,12 @@ from collections.abc import (
     Awaitable,
     Callable,
     Iterable,
+    Iterator,
     Mapping,
     Sequence,
 )
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bridge.coordinator.attempt import attempt, fit_to_send
 from bridge.coordinator.board import Board
@@ -24,7 +25,11 @@ from bridge.core import Core
 from bridge.errors import UnavailableError
 from bridge.workers.job import Job, Role, Source
 from bridge.workers.lanes import configured_workers
+from bridge.workers.remote import require_nats
 from bridge.workers.worker import Worker, WorkerError
+
+if TYPE_CHECKING:
+    from bridge.workers.remote.fleet import Fleet
 
 log = logging.getLogger(__name__)
 
@@ -36,17 +41,21 @@ class Coordinator:
         self._wording = Wording(core.phrases, core.clock)
         self._announced: set[tuple[str, str]] = set()
         self._warming: asyncio.Task[None] | None = None
+        self._usual_job: Callable[[str], Awaitable[Job]] | None = None
+        self._fleet = self._make_fleet() if core.settings.nats.url else None
         self.roster = Roster(core, self._workers)
         self.board = Board(core, self.complete)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        if not self.roster.seats("chat"):
-            self._give_up("chat", ())
         async with AsyncExitStack() as stack:
             for workers in self._workers.values():
                 for worker in workers:
                     stack.push_async_callback(worker.close)
+            if self._fleet:
+                await stack.enter_async_context(self._fleet.running())
+            if not self.roster.seats("chat"):
+                self._give_up("chat", ())
             stack.callback(self._stop_warming)
             yield
 
@@ -58,7 +67,7 @@ class Coordinator:
         now = self._core.clock.time
         seats = self.roster.seats_for(task)
         setbacks = {seat: seat.resting(task.role, now()) for seat in seats}
-        for seat in self._worth_trying(seats, task.role):
+        for seat in _with_second_chances(self._worth_trying(seats, task.role), setbacks):
             try:
                 async with seat.queues.slot(task):
                     started = now()
@@ -103,11 +112,12 @@ class Coordinator:
         seats = self.roster.seats(role, lanes, models)
         if not self._worth_trying(seats, role):
             setbacks = (seat.resting(role, self._core.clock.time()) for seat in seats)
-            raise self._wording.unavailable(role, list(filter(None, setbacks)))
+            raise self._wording.unavailable(role, list(filter(None, setbacks)), self._fleet_notes())
 
     def warm(self, job_for: Callable[[str], Awaitable[Job]]) -> None:
         """Gets processes ready, in the background, for jobs with this system prompt."""
         self._stop_warming()
+        self._usual_job = job_for
         self._warming = self._core.background.spawn(self._warm(job_for))
 
     def status(self) -> list[dict[str, Any]]:
@@ -119,9 +129,29 @@ class Coordinator:
         now = self._core.clock.time()
         lines: list[str] = []
         for lane, seats in self.roster.lanes.items():
-            states = [self._wording.state(lane, s.model, s.resting("chat", now)) for s in seats]
+            states = [self._wording.state(lane, s.name, s.resting("chat", now)) for s in seats]
             lines += states or [self._core.phrases("lanes.state.unconfigured", lane=lane)]
-        return lines
+        return lines + self._fleet_notes()
+
+    def _make_fleet(self) -> "Fleet":
+        require_nats()
+        from bridge.workers.remote.fleet import Fleet
+
+        return Fleet(self._core.settings.nats, self._workers.keys(), self._seat_fleet)
+
+    def _seat_fleet(self) -> None:
+        assert self._fleet
+        for lane in self._workers:
+            self.roster.seat_remote(lane, self._fleet.workers(lane))
+        if self._usual_job:
+            self.warm(self._usual_job)
+
+    def _fleet_notes(self) -> list[str]:
+        if not self._fleet or self._fleet.is_manned():
+            return []
+        link = self._fleet.link
+        key = "lanes.remote.unlinked" if link.trouble else "lanes.remote.nobody"
+        return [self._core.phrases(key, server=link.server, trouble=link.trouble)]
 
     def _worth_trying(self, seats: Sequence[Seat], role: Role) -> list[Seat]:
         now = self._core.clock.time()
@@ -153,17 +183,31 @@ class Coordinator:
                 try:
                     return await seat.worker.warm(fit_to_send(await job_for(seat.lane)))
                 except WorkerError as error:
-                    setbacks[seat.worker] = Setback(seat.lane, seat.model, error, 0, 0)
+                    machine = seat.worker.machine
+                    setbacks[seat.worker] = Setback(seat.lane, seat.model, error, 0, 0, 0, machine)
         if setbacks:
             self._give_up("chat", setbacks.values())
         return None
 
     def _give_up(self, role: Role, setbacks: Iterable[Setback | None]) -> UnavailableError:
         """Tells the terminal, and returns what to tell the caller."""
-        unavailable = self._wording.unavailable(role, list(filter(None, setbacks)))
+        unavailable = self._wording.unavailable(
+            role, list(filter(None, setbacks)), self._fleet_notes()
+        )
         log.warning("%s\n%s", unavailable, unavailable.advice)
         return unavailable
 
     def _stop_warming(self) -> None:
         if self._warming:
             self._warming.cancel()
+        self._usual_job = None
+
+
+def _with_second_chances(
+    seats: Sequence[Seat], setbacks: Mapping[Seat, Setback | None]
+) -> Iterator[Seat]:
+    """A seat comes twice when its process died, and another of its queue group is left."""
+    for seat in seats:
+        yield seat
+        if (met := setbacks[seat]) and met.error.cause == "gone" and seat.worker.is_present():
+            yield seat

@@ -28,7 +28,8 @@ async def attempt(seat: Seat, job: Job, background: bool) -> AsyncGenerator[str 
     sources: dict[str, Source] = {}
     written = 0
     try:
-        async with aclosing(seat.worker.run(fit_to_send(job), seat.model)) as outputs:
+        job = replace(fit_to_send(job), background=background)
+        async with aclosing(seat.worker.run(job, seat.model)) as outputs:
             while True:
                 async with asyncio.timeout(seconds):
                     output = await anext(outputs)

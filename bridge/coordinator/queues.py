@@ -17,7 +17,8 @@ class Queues:
     """One for each role, in front and in the background, so chat waits only behind chat."""
 
     def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+        self.concurrency = worker.concurrency
+        self._background_concurrency = worker.background_concurrency or worker.concurrency
         self._slots: dict[object, asyncio.Semaphore] = {}
         self._members: Counter[object] = Counter()
         self.running = 0
@@ -53,5 +54,4 @@ class Queues:
             self._members[kind] -= 1
 
     def _width(self, task: Task) -> int:
-        cap = self._worker.background_concurrency if task.background else None
-        return cap or self._worker.concurrency
+        return self._background_concurrency if task.background else self.concurrency

@@ -20,6 +20,17 @@ class Roster:
         self._clock = core.clock
         self.lanes = {lane: _seats(lane, members) for lane, members in workers.items()}
 
+    def seat_remote(self, lane: str, workers: Sequence[Worker]) -> None:
+        """They go before this machine's own, which may well have no login."""
+        known = {(seat.worker, seat.model): seat for seat in self.lanes[lane]}
+        seats = []
+        for fresh in _seats(lane, workers):
+            seat = known.get((fresh.worker, fresh.model), fresh)
+            if seat.queues.concurrency != fresh.queues.concurrency:
+                seat.queues = fresh.queues
+            seats.append(seat)
+        self.lanes[lane] = seats + [seat for seat in known.values() if not seat.worker.machine]
+
     def seats(
         self, role: Role, lanes: Sequence[str] | None = None, models: Sequence[str] | None = None
     ) -> list[Seat]:
@@ -43,7 +54,7 @@ class Roster:
         seats = self.seats(task.role, task.lanes, task.models)
         return [
             seat
-            for _, equals in groupby(seats, lambda seat: (seat.lane, seat.model))
+            for _, equals in groupby(seats, lambda s: (s.lane, s.model, bool(s.worker.machine)))
             for seat in sorted(equals, key=lambda seat: seat.queues.load(task))
         ]
 
@@ -66,10 +77,11 @@ class Roster:
         setback = seat.resting("chat", self._clock.time())
         return {
             "name": seat.model,
+            "machine": seat.worker.machine or None,
             "state": "resting" if setback else "ready",
             "cause": setback and setback.error.cause,
             "detail": setback and setback.error.detail,
-            "resets_at": setback and setback.until,
+            "resets_at": setback and setback.ends_at,
             "input_tokens": seat.input_tokens,
             "output_tokens": seat.output_tokens,
         }

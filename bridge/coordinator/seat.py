@@ -1,5 +1,6 @@
 """One model on one worker, and whether it is resting after a failure."""
 
+import math
 from dataclasses import dataclass, field
 
 from bridge.coordinator.queues import Queues
@@ -16,6 +17,10 @@ LONGEST_RESET = 8 * 24 * 3600
 LAST_RESORT_SECONDS = 5
 
 
+def name_of(model: str, machine: str) -> str:
+    return f"{model}@{machine}" if machine else model
+
+
 @dataclass(frozen=True, slots=True)
 class Setback:
     lane: str
@@ -23,8 +28,13 @@ class Setback:
     error: WorkerError
     since: float
     until: float
-    """Equal to `since` when only that one request was at fault."""
+    """Equal to `since` when only that one request was at fault; infinite while it is away."""
     backoff: float = 0
+    machine: str = ""
+
+    @property
+    def ends_at(self) -> float | None:
+        return self.until if math.isfinite(self.until) else None
 
     def lasts(self, now: float) -> bool:
         return self.since <= now < self.until  # A clock that was set back ends it too.
@@ -46,13 +56,19 @@ class Seat:
     output_tokens: int = 0
     _setbacks: dict[Role, Setback] = field(default_factory=dict)
 
+    @property
+    def name(self) -> str:
+        return name_of(self.model, self.worker.machine)
+
     def resting(self, role: Role, now: float) -> Setback | None:
+        if not self.worker.is_present():
+            return self._setback(WorkerError("gone"), now, math.inf)
         setback = self._setbacks.get(role)
         return setback if setback and setback.lasts(now) else None
 
     def failed(self, role: Role, error: WorkerError, now: float, cooldown: float) -> Setback:
         if error.cause not in OF_THE_MODEL | OF_THE_ROLE:
-            return Setback(self.lane, self.model, error, now, now)
+            return self._setback(error, now, now if self.worker.is_present() else math.inf)
         backoff = cooldown
         if (last := self._setbacks.get(role)) and error.cause not in MENDABLE:
             # Tasks that fail side by side count as one failure.
@@ -60,7 +76,7 @@ class Seat:
             backoff = max(cooldown, min(grown, LONGEST_BACKOFF))
         stated = min(error.retry_in or 0, LONGEST_RESET)
         until = now + (stated if stated > 0 else backoff)
-        setback = Setback(self.lane, self.model, error, now, until, backoff)
+        setback = self._setback(error, now, until, backoff)
         for each in self.worker.roles if error.cause in OF_THE_MODEL else [role]:
             known = self.resting(each, now)
             if not known or not known.error.retry_in or known.until < until:
@@ -71,3 +87,6 @@ class Seat:
         """Ends the rest, unless another task met a failure after this one had started."""
         if (over := self._setbacks.get(role)) and over.since <= started:
             self._setbacks = {r: each for r, each in self._setbacks.items() if each is not over}
+
+    def _setback(self, error: WorkerError, now: float, until: float, backoff: float = 0) -> Setback:
+        return Setback(self.lane, self.model, error, now, until, backoff, self.worker.machine)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bridge.clock import Clock
-from bridge.coordinator.seat import Setback
+from bridge.coordinator.seat import Setback, name_of
 from bridge.errors import UnavailableError
 from bridge.prompts import Phrases, templates
 from bridge.workers.job import Role
@@ -22,36 +22,47 @@ class Wording:
     def back(self, lane: str) -> str:
         return self._phrases("lanes.back", lane=self._name(lane))
 
-    def unavailable(self, role: Role, setbacks: Sequence[Setback]) -> UnavailableError:
-        """Speaks of the preferred lane, and advises on every lane."""
+    def unavailable(
+        self, role: Role, setbacks: Sequence[Setback], notes: Sequence[str]
+    ) -> UnavailableError:
+        """Speaks of the preferred lane, and advises on every lane, after the notes."""
         if not setbacks:
-            return UnavailableError(
-                self._phrases(f"lanes.no_lane.{role}"), self._phrases(f"lanes.set_up.{role}")
-            )
-        preferred = [each for each in setbacks if each.lane == setbacks[0].lane]
+            set_up = "\n".join([*notes, self._phrases(f"lanes.set_up.{role}")])
+            return UnavailableError(self._phrases(f"lanes.no_lane.{role}"), set_up)
+        in_lane = [each for each in setbacks if each.lane == setbacks[0].lane]
+        # Where another machine serves the lane, a missing login on this one is no news.
+        preferred = [each for each in in_lane if each.machine] or in_lane
         soonest = min(preferred, key=lambda each: each.until)
         said = [self._phrases(f"lanes.cannot.{role}", cause=self._cause(soonest))]
-        advice = [line for setback in setbacks for line in self._advice(setback)]
+        advice = [*notes, *(line for setback in setbacks for line in self._advice(setback))]
         if soonest.error.cause == "limit":
             key = "lanes.returns" if soonest.error.retry_in else "lanes.retries"
             said.append(self._phrases(key, lane=self._name(soonest.lane), at=self._at(soonest)))
-            if len(preferred) == len(setbacks):
+            if len(in_lane) == len(setbacks):
                 advice.append(self._phrases("lanes.add_a_fallback"))
         return UnavailableError(" ".join(said), "\n".join(dict.fromkeys(advice)))
 
     def state(self, lane: str, model: str, setback: Setback | None) -> str:
         if not setback:
             return self._phrases("lanes.state.ready", lane=lane, model=model)
+        if not setback.ends_at:
+            return self._phrases("lanes.state.away", lane=lane, model=model)
         cause, at = self._phrases(f"lanes.label.{setback.error.cause}"), self._at(setback)
         return self._phrases("lanes.state.resting", lane=lane, model=model, cause=cause, at=at)
 
     def _advice(self, setback: Setback) -> list[str]:
         error = setback.error
         label = self._phrases(f"lanes.label.{error.cause}")
-        lines = [f"{setback.lane}/{setback.model}: {label} {error.detail}".rstrip()]
+        name = name_of(setback.model, setback.machine)
+        lines = [f"{setback.lane}/{name}: {label} {error.detail}".rstrip()]
         key = f"lanes.mend.{setback.lane}.{error.cause}"
-        if key in templates(self._phrases.language):
-            lines.append(self._phrases(key, model=setback.model))
+        if error.cause == "gone":
+            lines.append(self._phrases("lanes.remote.mend", machine=setback.machine))
+        elif key in templates(self._phrases.language):
+            mend = self._phrases(key, model=setback.model)
+            if setback.machine:
+                mend = self._phrases("lanes.remote.there", machine=setback.machine, mend=mend)
+            lines.append(mend)
         return lines
 
     def _cause(self, setback: Setback) -> str:

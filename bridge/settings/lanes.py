@@ -1,13 +1,15 @@
 """Which models answer, and in what order."""
 
+import ipaddress
 import os
 import unicodedata
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from bridge.settings.section import Section
+from bridge.settings.section import Section, UserPath
 
 
 def _tidy(value: object) -> object:
@@ -34,6 +36,32 @@ def _header_safe(key: SecretStr) -> SecretStr:
     return key
 
 
+def _nats_address(secret: SecretStr) -> SecretStr:
+    try:
+        parts = urlsplit(secret.get_secret_value())
+        sound = parts.hostname and parts.port != 0 and not (parts.query or parts.fragment)
+    except ValueError:  # Its message would quote a part of a password.
+        sound = False
+    if not sound or parts.scheme not in ("nats", "tls") or parts.path not in ("", "/"):
+        raise ValueError("must be nats://host:port or tls://host:port, a password percent-encoded")
+    return secret
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError("there is no such file")
+    return path
+
+
+ExistingFile = Annotated[UserPath, AfterValidator(_existing)]
+NatsAddress = Annotated[SecretStr, BeforeValidator(_tidy), AfterValidator(_nats_address)]
 LaneName = Annotated[
     Literal["claude", "gemini", "local"], BeforeValidator(_lower), BeforeValidator(_tidy)
 ]
@@ -87,8 +115,38 @@ class LocalSettings(Section):
 
 
 class NatsSettings(Section):
-    url: SecretStr | None = None
+    url: NatsAddress | None = None
     """The NATS server through which workers on other machines join the lanes."""
+    user: str | None = None
+    """The user to log in as, with `password`."""
+    password: SecretStr | None = None
+    """That user's password."""
+    token: SecretStr | None = None
+    """The server's token, in place of a user."""
+    credentials_file: ExistingFile | None = None
+    """A `.creds` file, for a server that uses JWT accounts."""
+    ca_file: ExistingFile | None = None
+    """The certificate authority that signed the server's certificate; it makes TLS required."""
+    cert_file: ExistingFile | None = None
+    """This machine's certificate, for a server that asks for one."""
+    key_file: ExistingFile | None = None
+    """That certificate's key, unless it is in the same file."""
+
+    @model_validator(mode="after")
+    def _guarded_by_a_login(self) -> Self:
+        if bool(self.user) != bool(self.password):
+            raise ValueError("user and password go together")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if self.url:
+            parts = urlsplit(self.url.get_secret_value())
+            logins = parts.username, self.user, self.token, self.credentials_file, self.cert_file
+            if not any(logins) and not _is_loopback(parts.hostname or ""):
+                raise ValueError(
+                    "a server on another machine needs token, user and password, credentials_file "
+                    "or cert_file, since whoever can join it reads your prompts"
+                )
+        return self
 
 
 class LaneKeys(Section):

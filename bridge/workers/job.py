@@ -44,6 +44,8 @@ class Job:
     max_steps: int = 12
     query: str = ""
     """For the search role: the bare query, for a lane that searches with no model."""
+    background: bool = False
+    """Nobody is waiting for it. The Coordinator sets this from the task."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,7 @@ Cause = Literal[
     "blocked",
     "endless",
     "busy",
+    "gone",
     "engines_blocked",
     "search_failed",
 ]
@@ -46,6 +47,12 @@ class Worker(Protocol):
     background_concurrency: int | None = None
     """A tighter cap, for a server in whose own queue chat would stand behind such work."""
     timeout_seconds: float
+    machine: str = ""
+    """The other machine that it runs on, if any."""
+
+    def is_present(self) -> bool:
+        """One that is not gets no task, and needs no rest once it is back."""
+        return True
 
     def run(self, job: Job, model: str) -> AsyncGenerator[Output, None]:
         """Yields the answer, without what the model says between tool calls.
