@@ -5,6 +5,8 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from bridge.errors import BridgeError
+
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
@@ -30,4 +32,5 @@ class Background:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            log.error("Background work failed", exc_info=error)
+            bug = None if isinstance(error, BridgeError) else error
+            log.error("Background work failed: %s", error, exc_info=bug)

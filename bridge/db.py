@@ -20,17 +20,20 @@ Write = tuple[Callable[[sqlite3.Connection], Any], Future[Any]]
 
 FILE_NAME = "bridge.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
+IDLE_LOG_BYTES = 4 * 1024**2
+"""The write-ahead log would otherwise stay as large as the largest import."""
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connections: list[sqlite3.Connection] = []
-        self._readers = threading.local()
+        self._idle_readers: list[sqlite3.Connection] = []
         self._writes: queue.SimpleQueue[Write | None] = queue.SimpleQueue()
         try:
             self._writer = self._connect()
             self._writer.execute("PRAGMA journal_mode = WAL")
+            self._writer.execute(f"PRAGMA journal_size_limit = {IDLE_LOG_BYTES}")
             self._migrate()
         except (sqlite3.Error, StorageError) as error:
             self._disconnect()
@@ -39,11 +42,15 @@ class Database:
         self._thread.start()
 
     def read(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        if not hasattr(self._readers, "connection"):
-            self._readers.connection = self._connect()
-            self._readers.connection.execute("PRAGMA query_only = ON")
-        rows: list[sqlite3.Row] = self._readers.connection.execute(sql, values).fetchall()
-        return rows
+        try:  # Borrowed and not kept by the thread, since threads come and go.
+            reader = self._idle_readers.pop()
+        except IndexError:
+            reader = self._connect()
+            reader.execute("PRAGMA query_only = ON")
+        try:
+            return reader.execute(sql, values).fetchall()
+        finally:
+            self._idle_readers.append(reader)
 
     def one(self, sql: str, *values: object) -> sqlite3.Row | None:
         return next(iter(self.read(sql, *values)), None)

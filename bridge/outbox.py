@@ -12,10 +12,14 @@ from enum import Enum, auto
 from bridge.clock import Clock
 from bridge.db import Database
 from bridge.errors import NotFoundError, StorageError
+from bridge.rounds import Rounds
 
 log = logging.getLogger(__name__)
 
 RESEND_SECONDS = 30
+KEPT_REPORTS = 1_000
+"""Of those that are acknowledged or stale. One that waits is kept however old it is."""
+_WARNING_ID = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,12 @@ class Listener:
 
 
 _COLUMNS = "kind, text, requested, outside, expires_at, id, created_at, sent_order"
+# The last one sent stays, since the next one's place in the order follows from it.
+_PRUNE = (
+    "DELETE FROM outbox WHERE id <= (SELECT max(id) FROM outbox) - ?"
+    " AND (closed_at IS NOT NULL OR expires_at < ?)"
+    " AND sent_order IS NOT (SELECT coalesce(max(sent_order), 0) FROM outbox)"
+)
 
 
 class Outbox:
@@ -55,7 +65,12 @@ class Outbox:
         self._leases: dict[int, tuple[Listener, float]] = {}
         self._opening_replies: set[int] = set()
         self._replies_in_progress = 0
-        self._changed = asyncio.Event()
+        self._closed_unsaved: dict[int, float] = {}
+        self._warning: Report | None = None
+        self._warned = False
+        self._rounds = Rounds(clock, self._deliver)
+        self.cannot_store = ""
+        """What to say, once, in place of the reports that a full disk keeps out."""
         self.must_wait: Callable[[Report], bool] = lambda report: False
         """Holds reports back, as in quiet hours. Call `wake` when its answer may have changed."""
         self.on_change: list[Callable[[], None]] = []
@@ -75,22 +90,32 @@ class Outbox:
         def store(connection: sqlite3.Connection) -> int | None:
             if together_with and not together_with(connection):
                 return None
+            connection.execute(_PRUNE, (KEPT_REPORTS, now))
             return connection.execute(
                 "INSERT INTO outbox (kind, text, requested, outside, expires_at, created_at)"
                 " VALUES (?, ?, ?, ?, ?, ?)",
                 (*values, now),
             ).lastrowid
 
-        report_id = await self._db.transact(store)
+        try:
+            report_id = await self._db.transact(store)
+        except StorageError:
+            if self.cannot_store and not self._warned:
+                text, asked = self.cannot_store, report.requested
+                self._warning = Report("storage", text, asked, outside=False, id=_WARNING_ID)
+                self._announce()
+            raise
+        self._warning, self._warned = None, False
         self._announce()
         return report_id
 
     def waiting(self) -> list[Report]:
         """Every report that is neither acknowledged nor stale, oldest first."""
-        return self._select(
+        stored = self._select(
             "closed_at IS NULL AND (expires_at IS NULL OR expires_at > ?) ORDER BY id",
             self._clock.time(),
         )
+        return [it for it in (*stored, self._warning) if it and it.id not in self._closed_unsaved]
 
     def sent_after(self, order: int, *, within: float, most: int) -> list[Report]:
         since = self._clock.time() - within
@@ -99,14 +124,17 @@ class Outbox:
 
     async def close(self, report_id: int) -> bool:
         """Acknowledges or withdraws a report. False if that had been done already."""
-        closed = await self._db.write(
-            "UPDATE outbox SET closed_at = ? WHERE id = ? AND closed_at IS NULL RETURNING id",
-            self._clock.time(),
-            report_id,
-        )
-        if not closed and not self._select("id = ?", report_id):
+        if report_id == _WARNING_ID:
+            warning, self._warning = self._warning, None
+            self._warned |= bool(warning)
+            return bool(warning)
+        if not (row := self._db.one("SELECT closed_at FROM outbox WHERE id = ?", report_id)):
             raise NotFoundError(f"There is no report {report_id}.")
-        return bool(closed)
+        if row["closed_at"] is not None or report_id in self._closed_unsaved:
+            return False
+        self._closed_unsaved[report_id] = self._clock.time()
+        await self._save_closings()
+        return True
 
     async def merge(self, reports: Sequence[Report], text: str) -> None:
         """Puts `text` in the first one's place and closes the rest, unless one has gone out."""
@@ -174,20 +202,37 @@ class Outbox:
             listener.inbox.put_nowait(Signal.CLOSING)
 
     def wake(self) -> None:
-        self._changed.set()
+        self._rounds.wake()
 
     async def deliver_for_ever(self) -> None:
-        while True:
-            self._changed.clear()
-            due = math.inf
-            if self._listeners and not self._replies_in_progress:
-                reports = self._deliverable()
-                try:
-                    await self.mark_sent(reports)
-                except StorageError:
-                    log.exception("Reports are sent, but the chat model will not know of them")
-                due = self._send(reports)
-            await self._clock.sleep_until(due, self._changed)
+        await self._rounds.run_for_ever()
+
+    async def _deliver(self) -> float:
+        await self._save_closings()
+        due = self._clock.time() + RESEND_SECONDS if self._closed_unsaved else math.inf
+        if not self._listeners or self._replies_in_progress:
+            return due
+        reports = self._deliverable()
+        try:
+            await self.mark_sent(reports)
+        except StorageError as error:
+            log.error("Reports are sent, but the chat model will not know of them. %s", error)
+        return min(due, self._send(reports))
+
+    async def _save_closings(self) -> None:
+        """While the disk is full they are held here, or each report would be said on and on."""
+        if not (closings := [(at, each) for each, at in self._closed_unsaved.items()]):
+            return
+        sql = "UPDATE outbox SET closed_at = ? WHERE id = ? AND closed_at IS NULL"
+        try:
+            await self._db.transact(
+                lambda connection: connection.executemany(sql, closings).rowcount
+            )
+        except StorageError as error:
+            log.debug("A restart now would repeat %d reports. %s", len(closings), error)
+        else:
+            for _, report_id in closings:
+                self._closed_unsaved.pop(report_id, None)
 
     def _send(self, reports: list[Report]) -> float:
         """Sends what no listener holds, and gives the time at which to look again."""
@@ -196,7 +241,8 @@ class Outbox:
         now, leases = self._clock.time(), {}
         for report in reports:
             holder, until = self._leases.get(report.id, (None, 0))
-            if holder is None or holder not in self._listeners or until <= now:
+            lapsed = not now < until <= now + RESEND_SECONDS  # Or the clock was set back.
+            if holder is None or holder not in self._listeners or lapsed:
                 # The newest window first, but not the one that has just failed to answer.
                 ranks = {it: (it is holder, it.standby) for it in reversed(self._listeners)}
                 holder, until = min(ranks, key=ranks.__getitem__), now + RESEND_SECONDS

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bridge.clock import Clock
+from bridge.errors import BridgeError
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,9 @@ class Rounds:
             self._due = -math.inf
             try:
                 self._due = await self._work()
-            except Exception:
-                log.exception("%s failed, and will be tried again", self._work)
+            except Exception as error:
+                name, bug = self._work.__qualname__, not isinstance(error, BridgeError)
+                log.error("%s failed, and will be tried again: %s", name, error, exc_info=bug)
                 self._due = self._clock.time() + RETRY_SECONDS
             if self._due == math.inf:  # No need to watch the clock.
                 await self._woken.wait()

@@ -3,9 +3,10 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import psutil
 import pytest
 
-from bridge.db import Database
+from bridge.db import IDLE_LOG_BYTES, Database
 from bridge.errors import StorageError
 
 
@@ -36,3 +37,21 @@ def test_a_file_from_a_newer_release_or_a_damaged_one_is_refused_untouched(tmp_p
     with pytest.raises(StorageError, match="damaged cannot be opened"):
         Database(tmp_path / "damaged")
     assert (tmp_path / "damaged").read_bytes() == b"not a database" * 100
+
+
+def test_threads_that_come_and_go_leave_no_open_file_behind(tmp_path):
+    with closing(Database(tmp_path / "db")) as db:
+        db.read("SELECT * FROM state")
+        before = len(psutil.Process().open_files())
+        for _ in range(20):
+            thread = threading.Thread(target=db.read, args=("SELECT * FROM state",))
+            thread.start()
+            thread.join()
+        assert len(psutil.Process().open_files()) == before
+
+
+async def test_the_write_ahead_log_shrinks_after_a_large_write(tmp_path):
+    with closing(Database(tmp_path / "db")) as db:
+        await db.keep_state("large", "x" * 2 * IDLE_LOG_BYTES)
+        await db.keep_state("small", "x")
+        assert (tmp_path / "db-wal").stat().st_size <= IDLE_LOG_BYTES

@@ -2,15 +2,18 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bridge.errors import ConfigError, NotFoundError
 from bridge.prompts import Phrases
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
-from bridge.settings.servers import EVERY_HOST, HostSettings, OwnCommand, fold
+from bridge.settings.servers import EVERY_HOST, SSH_TARGET, HostSettings, OwnCommand, fold
 
 log = logging.getLogger(__name__)
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,18 @@ class Hosts:
         if fold(names) in (EVERY_HOST, "*"):
             return self.all()
         return list({host.name: host for host in map(self.find, re.split("[,、]", names))}.values())
+
+    def known_as(self, machines: Iterable[str]) -> list[Host]:
+        """By the names that other tools use: ours, with or without a domain, or the SSH address."""
+        self._refresh()
+        # To another tool, `local` and `localhost` are its own machine.
+        known = {name: host for name, host in self._by_name.items() if name != "local"}
+        for host in self._hosts:
+            if target := SSH_TARGET.fullmatch(host.address.ssh):
+                known.setdefault(fold(target["ipv6"] or target["host"]), host)
+        names = (name for name in map(fold, machines) if name not in _LOOPBACK)
+        found = (known.get(name) or known.get(name.partition(".")[0]) for name in names)
+        return list({host.name: host for host in found if host}.values())
 
     def require_current(self) -> None:
         """Raises while the file cannot be read. Until it can, the last good hosts stay in use."""

@@ -8,6 +8,7 @@ from bridge.memory import Memory
 from bridge.ops import Ops
 from bridge.proactive.away import Away
 from bridge.proactive.greeting import Greeting
+from bridge.proactive.inquiries import Inquiries
 from bridge.proactive.manners import Manners
 from bridge.proactive.monitors import Monitors
 from bridge.proactive.nudges import Nudges
@@ -31,8 +32,9 @@ class Proactive:
     ) -> None:
         self._core = core
         self.problems = Problems(core)
-        self.webhooks = Webhooks(core, self.problems)
-        monitors = Monitors(core, ops, self.problems)
+        inquiries = Inquiries(core, ops)
+        self.webhooks = Webhooks(core, ops.hosts, self.problems, inquiries)
+        monitors = Monitors(core, ops, self.problems, inquiries)
         away = Away(core)
         manners = Manners(core, self.problems, away.owes)
         nudges = Nudges(core, talk, memory)
@@ -40,6 +42,7 @@ class Proactive:
         small_talk = SmallTalk(core, greeting, nudges)
 
         core.outbox.must_wait = manners.must_wait
+        core.outbox.cannot_store = core.phrases("proactive.alert.cannot_store")
         core.outbox.on_change += [manners.rounds.wake, away.rounds.wake, small_talk.rounds.wake]
         away.on_sent.append(manners.rounds.wake)
         talk.on_owner_message.append(nudges.owner_spoke)

@@ -92,7 +92,8 @@ class Away:
         now, delay = self._core.clock.time(), self._core.settings.notify.after_seconds
         if not (owed := [it for it in reports if it.id > destination.sent_up_to]):
             return math.inf
-        if (due := max(owed[0].created_at + delay, destination.retry_at)) > now:
+        due = max(owed[0].created_at + delay, destination.retry_at)
+        if now < due <= now + max(delay, LAST_RETRY_SECONDS):  # Past that, the clock was set back.
             return due
         title = self._core.characters.active.name
         # Some services count the title, and refuse a long message rather than cut it.

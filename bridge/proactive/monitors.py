@@ -7,29 +7,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bridge.core import Core
-from bridge.errors import BridgeError
 from bridge.ops import Ops
 from bridge.ops.hosts import Host
+from bridge.proactive.inquiries import Inquiries
 from bridge.proactive.problems import WEBHOOK, Key, Problem, Problems
 from bridge.proactive.streaks import RECHECK_SECONDS, Streaks
-from bridge.proactive.watches import OWN, REACHABLE, Verdicts, Watch, Watches
+from bridge.proactive.watches import Verdicts, Watch, Watches
 from bridge.rounds import Rounds
-from bridge.speech import speakable
 
 log = logging.getLogger(__name__)
 
-# This many hosts lost together point to the network or to this machine, where no probe can help.
-OUTAGE_HOSTS = 3
-
-_STATE = "automatic_investigations"
-
 
 class Monitors:
-    def __init__(self, core: Core, ops: Ops, problems: Problems) -> None:
+    def __init__(self, core: Core, ops: Ops, problems: Problems, inquiries: Inquiries) -> None:
         self._core = core
-        self._say = core.phrases
         self._ops = ops
         self._problems = problems
+        self._inquiries = inquiries
         self._source = Watches(core, ops)
         self._source.verify()
         self._hosts: list[Host] | None = None
@@ -50,7 +44,7 @@ class Monitors:
         if changes:
             await self._problems.record(started, [key for key, it in changes.items() if not it])
             try:
-                note = await self._investigate([problem.key for problem in started])
+                note = await self._inquiries.into_checks([problem.key for problem in started])
                 await self._problems.tell(note)
             finally:  # If that failed, the record still has what is untold.
                 self._problems.rounds.wake()
@@ -105,28 +99,3 @@ class Monitors:
                 self._streaks.note(
                     watch.host, check, faults, open_subjects[watch.host, check], span
                 )
-
-    async def _investigate(self, started: Sequence[Key]) -> str:
-        """Gives what the alert is to say about it. Only configured names go out (trust rule 3)."""
-        most = self._core.settings.proactive.investigations_per_day
-        lost = {key.host for key in started if key.check == REACHABLE}
-        if len(lost) >= OUTAGE_HOSTS:
-            return self._say("proactive.investigation.outage")
-        cases = dict.fromkeys(
-            (key.host, key.check.removeprefix(OWN))
-            for key in started
-            if most and key.host and (key.check == REACHABLE or key.host not in lost)
-        )
-        today, note = self._core.clock.now().date().isoformat(), ""
-        day, _, count = (self._core.db.recall_state(_STATE) or "").partition(" ")
-        for number, case in enumerate(cases, int(count) + 1 if day == today else 1):
-            if number > most:
-                return note or self._say("proactive.investigation.capped", most=most)
-            try:
-                await self._ops.investigate_check(*case)
-            except BridgeError as error:
-                why = speakable(str(error)).strip()
-                return note or self._say("proactive.investigation.skipped", why=why)
-            await self._core.db.keep_state(_STATE, f"{today} {number}")
-            note = self._say("proactive.investigation.started")
-        return note

@@ -53,6 +53,7 @@ class Problems:
         self._core = core
         self._say = core.phrases
         self._tell_at = -math.inf
+        self._note = ""
         self._telling = asyncio.Lock()
         self.rounds = Rounds(core.clock, self._tell_when_due)
 
@@ -97,8 +98,13 @@ class Problems:
         """Everything that has not been reported, as one report."""
         async with self._telling:
             if news := self._select("told_at IS NULL"):
-                await self._post(news, note)
+                await self._post(news, note or self._note)
+                self._note = ""
         return bool(news)
+
+    def tell_soon(self, note: str) -> None:
+        self._note = self._note or note
+        self.rounds.wake()
 
     async def _post(self, news: Sequence[Problem], note: str) -> None:
         def mark(connection: sqlite3.Connection) -> bool:

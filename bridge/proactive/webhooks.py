@@ -1,8 +1,9 @@
-"""Alerts from Alertmanager and Uptime Kuma. Their text is outside text, and starts nothing."""
+"""Alerts from Alertmanager and Uptime Kuma. Their text is outside text."""
 
 import asyncio
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,8 @@ from pydantic import BaseModel, Field
 
 from bridge.core import Core
 from bridge.errors import InputError, UnavailableError
+from bridge.ops.hosts import Hosts
+from bridge.proactive.inquiries import Inquiries
 from bridge.proactive.problems import NOTICE, WEBHOOK, Key, Problem, Problems, one_line
 
 MAX_NAME_CHARS = 80
@@ -19,6 +22,9 @@ MAX_KEPT_IN_A_DAY = 5_000
 FORGET_SECONDS = 7 * 86_400
 
 _KUMA_DOWN, _KUMA_UP = 0, 1
+_HOST_LABELS = ("instance", "host", "hostname", "node", "nodename")
+# The machine in `mars`, `mars.lan:9100`, `[fd00::1]:22` or `https://me@mars.lan/health`.
+_ADDRESS = re.compile(r"(?:\w+://)?(?:[^/@]*@)?\[?((?<=\[)[^]]*|[^:/]*)")
 
 
 class PrometheusAlert(BaseModel):
@@ -36,6 +42,8 @@ class KumaHeartbeat(BaseModel):
 class KumaMonitor(BaseModel):
     id: int | None = None
     name: str
+    hostname: str | None = None
+    url: str | None = None
 
 
 class Payload(BaseModel):
@@ -53,6 +61,8 @@ class Signal:
     name: str
     detail: str
     state: Literal["firing", "resolved", "notice"]
+    places: Sequence[str] = ()
+    """Names and addresses, of which one may be a configured host."""
 
 
 def _signals(payload: Payload) -> Iterator[Signal]:
@@ -63,11 +73,14 @@ def _signals(payload: Payload) -> Iterator[Signal]:
             detail = " ".join(notes[it] for it in ("summary", "description") if it in notes)
             # With its start, so that firing again is news even if its end was never sent.
             identity = sorted(labels.items()), alert.starts_at
-            yield Signal(identity, name or "Alertmanager", detail, alert.status)
+            places = [labels[it] for it in _HOST_LABELS if it in labels]
+            yield Signal(identity, name or "Alertmanager", detail, alert.status, places)
     elif (beat := payload.heartbeat) and (monitor := payload.monitor):
         if beat.status in (_KUMA_DOWN, _KUMA_UP):  # The others are pending and maintenance.
             state: Literal["firing", "resolved"] = "resolved" if beat.status else "firing"
-            yield Signal(monitor.id or monitor.name, monitor.name, beat.msg or "", state)
+            words = re.findall(r"\w[\w.-]*", monitor.name[:MAX_NAME_CHARS])
+            places = [monitor.hostname or "", monitor.url or "", *words]
+            yield Signal(monitor.id or monitor.name, monitor.name, beat.msg or "", state, places)
     elif payload.msg:
         yield Signal(payload.msg, payload.msg, payload.msg[MAX_NAME_CHARS:], "notice")
     else:
@@ -75,8 +88,10 @@ def _signals(payload: Payload) -> Iterator[Signal]:
 
 
 class Webhooks:
-    def __init__(self, core: Core, problems: Problems) -> None:
+    def __init__(self, core: Core, hosts: Hosts, problems: Problems, inquiries: Inquiries) -> None:
         self._core = core
+        self._hosts = hosts
+        self._inquiries = inquiries
         self._problems = problems
         self._one_at_a_time = asyncio.Lock()
 
@@ -86,13 +101,14 @@ class Webhooks:
         if not self._core.settings.proactive.webhooks:
             return 0
         now = self._core.clock.time()
-        started, ended = [], []
+        started, ended, places = [], [], {}
         for signal in signals:
             digest = hashlib.sha256(ascii(signal.identity).encode()).hexdigest()
             key = Key("", NOTICE if signal.state == "notice" else WEBHOOK, digest)
             if signal.state == "resolved":
                 ended.append(key)
             else:
+                places[key] = signal.places
                 name = one_line(signal.name, MAX_NAME_CHARS)
                 detail = one_line(signal.detail, MAX_DETAIL_CHARS)
                 started.append(
@@ -109,5 +125,13 @@ class Webhooks:
                 known.pop(key, None)
             old = now - FORGET_SECONDS
             await self._problems.forget([it for it in known.values() if it.since < old])
-        self._problems.rounds.wake()
+        note = ""
+        try:
+            named = dict.fromkeys(place for problem in started for place in places[problem.key])
+            machines = (
+                found[1] for it in named if (found := _ADDRESS.match(it[:MAX_DETAIL_CHARS]))
+            )
+            note = await self._inquiries.into_hosts(self._hosts.known_as(machines))
+        finally:
+            self._problems.tell_soon(note)
         return len(signals)

@@ -104,3 +104,35 @@ async def test_webhooks_can_be_turned_off(start_bridge):
     bridge = await start_bridge(proactive={"webhooks": False})
     await post(bridge, kuma(0))
     assert bridge.services.proactive.problems.open() == []
+
+
+async def test_an_alert_that_names_a_host_starts_one_investigation_from_the_name_alone(
+    start_bridge, model, clock
+):
+    bridge = await start_bridge(
+        hosts={"mars": {}}, investigate_lanes=["local"], proactive={"investigations_per_day": 2}
+    )
+    model.otherwise = "[neutral]見てきたよ。"
+    async with bridge.window() as window:
+        await post(bridge, alertmanager("firing"))
+        reports = await window.report() + await window.report()
+        assert "調べておくね" in reports and "見てきたよ" in reports
+        request = model.requests[0]
+        assert "mars" in request.last_user
+        assert not any(word in request.raw for word in ("DiskFull", "9100", "Only 2%"))
+        for number, seconds, expected in [(1, 60, 1), (2, 3600, 2), (3, 3600, 2)]:
+            clock.advance(seconds)
+            await eventually(lambda: not bridge.services.ops.investigations())
+            await post(bridge, kuma(0, number, "Jellyfin (Mars)"))
+            assert len(bridge.services.ops.recent_investigations()) == expected
+        while "1日2回まで" not in await window.report():
+            pass
+
+
+async def test_a_host_is_known_by_its_name_alias_or_address_and_not_by_a_likeness(start_bridge):
+    hosts = {"mars": {"ssh": "ops@[::1]:9", "aliases": ["マーズ"]}, "venus": {"ssh": "127.0.0.2:9"}}
+    bridge = await start_bridge(hosts=hosts)
+    known_as = bridge.services.ops.hosts.known_as
+    for machine, host in {"MARS.lan": "mars", "マーズ": "mars", "127.0.0.2": "venus"}.items():
+        assert [it.name for it in known_as([machine])] == [host]
+    assert known_as(["marshal", "nas.mars", "local", "localhost", "::1", "127.0.0.20", ""]) == []

@@ -76,6 +76,10 @@ class Sshd:
         return [line for line in self._lines("calls") if line.startswith(start)]
 
     @property
+    def pid(self):
+        return self._process.pid
+
+    @property
     def logins(self):
         return sum("Accepted publickey" in line for line in self._lines("log"))
 

@@ -38,7 +38,7 @@ for run in "$on_disk$plan" "$in_memory$plan"; do
   if { read -r status <"$run/status"; } 2>/dev/null; then echo "ended $status"; else echo lost; fi
   [ "$(wc -c <"$run/output")" -gt 60000 ] && from=2 || from=1
   tail -c 60000 "$run/output" | tail -n "+$from"
-  find "${on_disk%/*}" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} + >/dev/null 2>&1
+  find "${on_disk%/*}"/* "$in_memory"* -maxdepth 0 -mtime +30 -exec rm -rf {} + >/dev/null 2>&1
   exit 0
 done
 echo lost

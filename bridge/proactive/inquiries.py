@@ -1,0 +1,71 @@
+"""The investigations that alerts start. Only configured names go into one (trust rule 3)."""
+
+import asyncio
+import math
+from collections.abc import Iterable, Sequence
+
+from bridge.core import Core
+from bridge.errors import BridgeError
+from bridge.ops import Ops
+from bridge.ops.hosts import Host
+from bridge.proactive.problems import WEBHOOK, Key
+from bridge.proactive.watches import OWN, REACHABLE
+from bridge.speech import speakable
+
+# This many hosts lost together point to the network or to this machine, where no probe can help.
+OUTAGE_HOSTS = 3
+# One fault sets off many rules, and they come one by one.
+SAME_FAULT_SECONDS = 3600
+
+_STATE = "automatic_investigations"
+
+
+class Inquiries:
+    """Each method gives what the alert is to say about it."""
+
+    def __init__(self, core: Core, ops: Ops) -> None:
+        self._core = core
+        self._say = core.phrases
+        self._ops = ops
+        self._started_at: dict[str, float] = {}
+        self._counting = asyncio.Lock()
+
+    async def into_checks(self, started: Sequence[Key]) -> str:
+        lost = {key.host for key in started if key.check == REACHABLE}
+        if len(lost) >= OUTAGE_HOSTS:
+            return self._say("proactive.investigation.outage")
+        return await self._start(
+            (key.host, key.check.removeprefix(OWN))
+            for key in started
+            if key.host and (key.check == REACHABLE or key.host not in lost)
+        )
+
+    async def into_hosts(self, hosts: Iterable[Host]) -> str:
+        """For another tool's alerts, of which nothing but the host may be passed on."""
+        now = self._core.clock.time()
+        return await self._start(
+            (host.name, WEBHOOK)
+            for host in hosts
+            if abs(now - self._started_at.get(host.name, math.inf)) >= SAME_FAULT_SECONDS
+        )
+
+    async def _start(self, cases: Iterable[tuple[str, str]]) -> str:
+        core, note = self._core, ""
+        if not (most := core.settings.proactive.investigations_per_day):
+            return note
+        async with self._counting:
+            today = core.clock.now().date().isoformat()
+            day, _, count = (core.db.recall_state(_STATE) or "").partition(" ")
+            first = int(count) + 1 if day == today else 1
+            for number, (host, check) in enumerate(dict.fromkeys(cases), first):
+                if number > most:
+                    return note or self._say("proactive.investigation.capped", most=most)
+                try:
+                    await self._ops.investigate_check(host, check)
+                except BridgeError as error:
+                    why = speakable(str(error)).strip()
+                    return note or self._say("proactive.investigation.skipped", why=why)
+                self._started_at[host] = core.clock.time()
+                await core.db.keep_state(_STATE, f"{today} {number}")
+                note = self._say("proactive.investigation.started")
+        return note
