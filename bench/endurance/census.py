@@ -1,0 +1,58 @@
+"""What the bridge holds, and what it has left running."""
+
+import asyncio
+import os
+import time
+from contextlib import suppress
+
+import psutil
+
+GRACE_SECONDS = 20
+"""For a program to notice that the bridge is gone. One that is still starting takes the longest."""
+
+
+def megabytes(paths):
+    return sum(path.stat().st_size for path in paths) / 2**20
+
+
+class Census:
+    def __init__(self, world):
+        self._world = world
+        self._first_seen = {}
+        self.expected = set()
+        self.left_behind = {}
+        self.samples = []
+
+    def sample(self):
+        bridge = self._world.bridge
+        process = psutil.Process(bridge.process.pid)
+        self.samples.append(
+            {
+                "memory, MB": process.memory_info().rss / 2**20,
+                "open files": process.num_fds(),
+                "threads": process.num_threads(),
+                "child processes": len(process.children()),
+                "files on its disk": sum(len(names) for _, _, names in os.walk(bridge.disk)),
+            }
+        )
+
+    def orphans(self):
+        """This process is number 1, so it inherits whatever loses its parent."""
+        world, found = self._world, []
+        ours = {world.bridge.process.pid, world.sshd.pid, *self.expected}
+        for process in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess, ChildProcessError):
+                if process.pid not in ours and not os.waitpid(process.pid, os.WNOHANG)[0]:
+                    found.append(process)
+        return found
+
+    async def watch_orphans(self):
+        while True:
+            now = time.monotonic()
+            self._first_seen = {it: self._first_seen.get(it, now) for it in self.orphans()}
+            for process, since in self._first_seen.items():
+                if now - since > GRACE_SECONDS:
+                    with suppress(psutil.NoSuchProcess):
+                        self.left_behind[process.pid] = " ".join(process.cmdline())[:150]
+                        process.kill()
+            await asyncio.sleep(0.5)

@@ -1,0 +1,118 @@
+"""Everything that runs: the bridge on its small disk, the model, sshd, NATS and a worker."""
+
+import asyncio
+import os
+import random
+import subprocess
+import sys
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from types import SimpleNamespace
+
+import httpx
+
+from bench.endurance.census import Census
+from bench.endurance.launcher import shared_offset
+from bench.endurance.ledger import Ledger
+from bench.endurance.model import Model
+from bench.endurance.owner import keep_window_open
+from bench.harness import TOKEN, BridgeProcess
+from bridge.prompts import Phrases
+from tests.support.embedding_model import real_model
+from tests.support.sshd import Sshd
+
+DISK_MB = 256
+
+
+class Bridge(BridgeProcess):
+    def __init__(self, folder, model_url, config, leaky):
+        self.disk = folder / "disk"
+        super().__init__(self.disk, model_url, config)
+        (self.disk / "tmp").mkdir()
+        del self.environment["ANTHROPIC_API_KEY"]  # Only a subscription's limits have a reset time.
+        self.environment |= {"CLAUDE_CODE_OAUTH_TOKEN": "stand-in", "TMPDIR": f"{self.disk}/tmp"}
+        self.port = httpx.URL(self.url).port
+        self.terminal = folder / "terminal.log"
+        (folder / "offset").write_bytes(bytes(8))
+        self.clock_offset = shared_offset(folder / "offset")
+        self._argv = [sys.executable, "-m", "bench.endurance.launcher", folder / "offset"]
+        self._argv += ["leaky"] * leaky
+        self._up = asyncio.Event()
+        self.life = 0
+
+    async def up(self):
+        """Waits until it serves. The number given changes when it is killed."""
+        while not self._up.is_set():
+            await self._up.wait()
+        return self.life
+
+    def launch(self):
+        with self.terminal.open("ab") as terminal:
+            self.process = subprocess.Popen(
+                self._argv, env=self.environment, stdout=terminal, stderr=terminal
+            )
+
+    async def await_health(self, http):
+        while self.process.poll() is None:
+            with suppress(httpx.TransportError):
+                (await http.get("/health")).raise_for_status()
+                return self._up.set()
+            await asyncio.sleep(0.05)
+        raise RuntimeError(f"The bridge did not start: see {self.terminal}")
+
+    def kill(self):
+        self._up.clear()
+        self.life += 1
+        self.process.kill()
+        self.process.wait()
+
+    def fill_disk(self):
+        with suppress(OSError), (self.disk / "ballast").open("ab", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(2**20))
+
+    def free_disk(self):
+        (self.disk / "ballast").unlink(missing_ok=True)
+
+
+def _config(sshd):
+    return {
+        "lanes": ["claude", "gemini", "local"],
+        "investigate_lanes": ["gemini", "local"],
+        "guest_lanes": ["local"],
+        "cooldown_seconds": 0.05,
+        "hosts": {"mars": sshd.host},
+        "actions": {"mark": {"argv": ["mark", "{n}"], "args": {"n": "number"}, "hosts": ["mars"]}},
+        "memory": real_model() | {"diary": True},
+        "proactive": {
+            **dict.fromkeys(["greeting", "nudges", "monitors"], True),
+            "quiet_hours": "23:00-07:00",
+            "unwatched": ["local"],
+        },
+    }
+
+
+@asynccontextmanager
+async def open_world(folder, seed, *, leaky):
+    assert os.getpid() == 1, "it must have namespaces of its own"
+    async with AsyncExitStack() as stack:
+        disk = folder / "disk"
+        disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_MB}m", "disk", disk], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+        model, sshd = stack.enter_context(Model()), stack.enter_context(Sshd(folder / "mars"))
+        sshd.program("mark", 'sleep "0.$(($1 % 4))"; echo marked')
+        bridge = Bridge(folder, model.url, _config(sshd), leaky)
+        stack.callback(bridge.stop)
+        headers = {"authorization": f"Bearer {TOKEN}"}
+        # uvicorn closes an idle connection after 5 s, and a turn must not race with that.
+        limits = httpx.Limits(keepalive_expiry=1)
+        http = httpx.AsyncClient(base_url=bridge.url, headers=headers, timeout=200, limits=limits)
+        await stack.enter_async_context(http)
+        world = SimpleNamespace(folder=folder, model=model, sshd=sshd, bridge=bridge, http=http)
+        world.chance, world.ledger, world.say = random.Random(seed), Ledger(), Phrases("ja")
+        world.census = Census(world)
+        bridge.launch()
+        await bridge.await_health(http)
+        for loop in (keep_window_open(world, random.Random(seed)), world.census.watch_orphans()):
+            stack.callback(asyncio.create_task(loop).cancel)
+        yield world
