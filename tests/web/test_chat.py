@@ -8,7 +8,7 @@ from bridge.speech import spoken
 from tests.support.bridge import eventually
 from tests.support.mock_api import Hang, Text
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
 
 def said(content):
@@ -48,7 +48,7 @@ async def test_the_timestamp_is_taken_off(bridge, model):
 
 
 async def test_an_image_reaches_the_model(bridge, model):
-    body = with_image(f"data:image/png;base64,{PIXEL}")
+    body = with_image(f"data:image/gif;base64,{PIXEL}")
     assert [delta async for delta in bridge.deltas(body)]
     assert PIXEL in model.last.raw
 
@@ -85,7 +85,7 @@ BAD_BODIES = [
     (said("hi") | {"threadId": "x" * 201}, 400, "threadId"),
     (with_image("http://127.0.0.1/a.png"), 400, "data: URL"),
     (with_image("data:image/png;base64,@@@"), 400, "base64"),
-    (with_image(f"data:image/png;base64,{PIXEL}", count=5), 413, "4 images"),
+    (with_image(f"data:image/gif;base64,{PIXEL}", count=5), 413, "4 images"),
     (b" " * (12 * 1024**2 + 1), 413, "larger than"),
 ]
 
