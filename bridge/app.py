@@ -14,6 +14,7 @@ from bridge.memory import Memory
 from bridge.ops import Ops
 from bridge.outbox import Report
 from bridge.proactive import Proactive
+from bridge.proactive.status import ProblemSkill
 from bridge.reminders import Reminders
 from bridge.settings import Settings
 from bridge.talk import Talk
@@ -50,6 +51,7 @@ async def open_bridge(settings: Settings, clock: Clock | None = None) -> AsyncIt
             search,
             CharacterSkill(core),
             ServerSkill(core, ops),
+            ProblemSkill(core),
             CouncilSkill(core, council),
             ReminderSkill(core, reminders),
             QuietSkill(core),
