@@ -37,6 +37,9 @@ class Whisper:
                 initial_prompt=recording.prompt,
                 vad_filter=True,  # Given silence, Whisper makes up a sentence.
                 condition_on_previous_text=False,
+                # The default is up to 25 more tries at a doubtful passage, too slow for talking.
+                temperature=(0.0, 0.4),
+                best_of=1,
             )
 
         segments, info = begin(recording.language)

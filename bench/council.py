@@ -1,0 +1,54 @@
+"""A council takes one model call a round, plus at most 100 ms: `python -m bench.council`."""
+
+import json
+import time
+
+from bench.harness import bridge_process, figure, median_ms
+from bridge.prompts import Phrases
+from tests.support.mock_api import MockAPI, Text
+
+CALL_SECONDS = 0.5
+SITTINGS = 5
+say = Phrases("ja")
+
+
+def member(request):
+    if say("council.prompt.system") not in request.system:
+        return Text(f"<council>{request.last_user.splitlines()[-1]}</council>")
+    topic = request.last_user.partition(say("council.prompt.topic", topic=""))[2]
+    against = "split" in topic and say("council.prompt.risk") in topic
+    ballot = {"vote": "reject" if against else "approve", "reason": "そう思う。"}
+    return Text(json.dumps(ballot), first_delay=CALL_SECONDS)
+
+
+def sitting(bridge, api, lines, topic):
+    """The seconds from the chat model's answer to the report."""
+    before = len(api.requests)
+    bridge.turn(topic)
+    report = json.loads(next(line for line in lines if "【評議会】" in line).removeprefix("data: "))
+    seconds = time.monotonic() - api.requests[before].at
+    assert "可決" in report["text"], report
+    bridge.http.post(f"/events/{report['id']}/ack").raise_for_status()
+    return seconds
+
+
+def main():
+    for lane in "local", "gemini", "claude":
+        with (
+            MockAPI(member) as api,
+            bridge_process(api.url, lanes=[lane]) as bridge,
+            bridge.http.stream("GET", "/events") as events,
+        ):
+            lines = events.iter_lines()
+            first = sitting(bridge, api, lines, "unanimous") - CALL_SECONDS
+            figure(
+                f"{lane}: the first council, beyond its model call", first * 1000, "ms", at_most=100
+            )
+            for topic, rounds in ("unanimous", 1), ("split", 2):
+                seconds = [sitting(bridge, api, lines, topic) for _ in range(SITTINGS)]
+                added = median_ms(seconds) - rounds * CALL_SECONDS * 1000
+                figure(f"{lane}: {topic}, beyond a model call a round", added, "ms", at_most=100)
+
+
+if __name__ == "__main__":
+    main()
