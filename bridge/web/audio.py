@@ -10,13 +10,13 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message
 
-from bridge.errors import BridgeError, InputError
+from bridge.errors import InputError
 from bridge.listening import require_extra
 from bridge.listening.messages import Recording, Transcription
 from bridge.listening.transcriber import Transcriber
 from bridge.settings.home import describe_invalid
-from bridge.web.http import read_body, status_of
-from bridge.web.openai.shapes import refusal
+from bridge.web.http import read_body
+from bridge.web.openai import refusing_like_openai
 from bridge.web.services import Services
 
 MAX_BODY_BYTES = 25 * 1024**2
@@ -35,15 +35,12 @@ def routes(services: Services) -> list[BaseRoute]:
     transcriber = Transcriber(services.core)
 
     async def transcribe(request: Request) -> Response:
-        try:
-            sound, options = await _read_form(request)
-            language = options.language.strip().lower().partition("-")[0] or None
-            recording = Recording(sound=sound, language=language, prompt=options.prompt or None)
-            return _respond(await transcriber.transcribe(recording), options.response_format)
-        except BridgeError as error:
-            return refusal(status_of(error), str(error), error.advice)
+        sound, options = await _read_form(request)
+        language = options.language.strip().lower().partition("-")[0] or None
+        recording = Recording(sound=sound, language=language, prompt=options.prompt or None)
+        return _respond(await transcriber.transcribe(recording), options.response_format)
 
-    return [Route("/v1/audio/transcriptions", transcribe, methods=["POST"])]
+    return [Route("/v1/audio/transcriptions", refusing_like_openai(transcribe), methods=["POST"])]
 
 
 async def _read_form(request: Request) -> tuple[bytes, Options]:

@@ -124,7 +124,9 @@ async def test_a_member_with_nowhere_to_sit_stops_the_start(start_bridge, place)
         await start_bridge(council={"risk": place})
 
 
-@pytest.mark.parametrize("words", ["{id} をみんなで見て", "さっきの提案、みんなで決めて"])
+@pytest.mark.parametrize(
+    "words", ["{id} を承認していいか、みんなで決めて", "さっきの提案、みんなで決めて"]
+)
 async def test_it_gives_an_opinion_on_a_plan_and_cannot_approve(
     start_bridge, model, tmp_path, words
 ):
