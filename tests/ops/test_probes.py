@@ -11,10 +11,18 @@ DF = """Filesystem 1024-blocks Used Available Capacity Mounted on
 /dev/sda1 1048576 954204 94372 91% /
 /dev/sda1 1048576 954204 94372 91% /etc/hosts
 /dev/loop0 1024 1024 0 100% /snap/core/1
+squashfuse 384 384 0 100% /opt/image
+App.AppImage 384 384 0 100% /tmp/.mount_App x
+composefs 296 296 0 100% /sysroot
+/dev/sdb1 1000 950 0 90% /broken
 /dev/disk4s1 1000 990 10 99% /Volumes/An App
 //nas/my share 2097152 209715 1887437 10% /mnt/my share"""
 MOUNTS = """/dev/sda1 on / type ext4 (ro,errors=remount-ro)
 /dev/loop0 on /snap/core/1 type squashfs (ro,nodev)
+squashfuse on /opt/image type fuse.squashfuse (rw,nosuid)
+App.AppImage on /tmp/.mount_App x type fuse.App.AppImage (ro,nosuid)
+composefs on /sysroot type overlay (ro,relatime)
+/dev/sdb1 on /broken type ext4 (ro,relatime)
 /dev/disk4s1 on /Volumes/An App (hfs, local, read-only)"""
 
 
@@ -25,7 +33,7 @@ async def test_probes_give_numbers_over_one_connection(lab, sshd):
     sshd.program("getconf", "echo 4")
     names = ["disk", "load", "services.failed", "updates", "memory", "processes", "timers"] * 3
     disk, load, failed, updates, *rest = await asyncio.gather(*map(lab.probe, names))
-    assert (disk["value"], disk["parts"]) == (91, {"/": 91, "/mnt/my share": 10})
+    assert (disk["value"], disk["parts"]) == (91, {"/": 91, "/broken": 90, "/mnt/my share": 10})
     assert (load["value"], updates["value"]) == (2, 2)
     assert failed["parts"] == {"backup.service": 1}
     assert all(reading["exit_status"] == 0 for reading in rest)

@@ -6,8 +6,8 @@ out=$(df -Pk -x tmpfs -x devtmpfs -x efivarfs 2>/dev/null)
   BEGIN { print "use used/size free mount" }
   $1 == "mount" {
     at = $0; sub(/^.* on \//, "/", at); sub(/( type [^ ]+)? \([^()]*\)$/, "", at)
-    if (/\(ro[,)]/) linux_ro[at] = 1
-    if (/read-only/) image[at] = 1
+    if (/\(ro[,)]/ && !/ type (ext[234]|xfs|btrfs|zfs|f2fs) /) linux_ro[at] = 1
+    if (/read-only| type fuse.(squash|snap)fuse /) image[at] = 1
     next
   }
   match($0, / +[0-9]+ +[0-9]+ +-?[0-9]+ +[0-9]+% +/) {
