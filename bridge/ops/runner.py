@@ -171,6 +171,8 @@ class Runner:
         if ending.state == "failed" and ending.exit_status is not None:
             lines.append(say("ops.result.status", status=ending.exit_status))
         lines += quoted(last_lines(output, 5 if ending.state == "done" else 15, 1_200))
+        if ending.state == "failed" and not plan.address.ssh and "no new privileges" in output:
+            lines.append(say("ops.result.sandboxed"))
         said = say(f"ops.ending.{ending.cause}", host=plan.host, action=plan.action)
         if ending.state == "done":
             remark, shown = await self._look_afterwards(plan)

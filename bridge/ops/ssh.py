@@ -4,7 +4,9 @@ import asyncio
 import logging
 import math
 import shlex
+from codecs import BOM_UTF8
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -70,6 +72,8 @@ class SshShell:
                 process = await self._open()
         except TimeoutError as error:
             raise UnreachableError(self._phrase("silent")) from error
+        except UnicodeDecodeError as error:  # asyncssh reads it in the system's own encoding.
+            raise UnreachableError(self._phrase("config"), self._phrase("mend_encoding")) from error
         except (OSError, ValueError, asyncssh.Error) as error:
             raise UnreachableError(self._phrase("unreachable"), str(error)) from error
         capture, lost = Capture(), False
@@ -125,6 +129,10 @@ class SshShell:
     def _read_ssh_config(self) -> tuple[dict[str, Any], dict[Path, str]]:
         target = SSH_TARGET.fullmatch(self._address.ssh)
         assert target, "the settings allow nothing else"
+        # asyncssh would skip the first `Host` line, and apply what follows it to every host.
+        with suppress(OSError):
+            if Path("~/.ssh/config").expanduser().read_bytes().startswith(BOM_UTF8):
+                raise UnreachableError(self._phrase("config"), self._phrase("mend_bom"))
         options: dict[str, Any] = {
             "host": target["ipv6"] or target["host"],
             "port": int(target["port"]) if target["port"] else (),

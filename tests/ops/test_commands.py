@@ -44,6 +44,14 @@ def test_a_host_is_added_only_when_its_fingerprint_is_confirmed(sshd, ssh_config
     assert "倉庫" in cli("host", "list").output
 
 
+@pytest.mark.parametrize(("start", "cause"), [(b"\xef\xbb\xbf", "BOM"), (b"# \x89\xce\n", "UTF8")])
+def test_an_ssh_config_that_would_be_misread_is_refused(sshd, ssh_config, start, cause):
+    path = Path.home() / ".ssh" / "config"
+    path.write_bytes(start + path.read_bytes())
+    assert cause in cli("host", "add", "mars", "red", typed="y\n").exception.advice
+    assert not sshd.logins
+
+
 def test_the_agent_logs_in_and_a_damaged_known_hosts_line_is_passed_over(sshd, monkeypatch):
     (folder := Path.home() / ".ssh").mkdir()
     (folder / "known_hosts").write_bytes(b"damaged")

@@ -26,6 +26,12 @@ async def test_a_failure_gives_the_exit_status_and_the_end_of_the_output(lab, ss
     assert sshd.calls("sudo") == ["sudo -n systemctl restart nginx"]
 
 
+async def test_sudo_that_the_services_sandbox_stops_gets_its_fix(idle_lab):
+    refusal = """echo 'sudo: The "no new privileges" flag is set'; exit 1"""
+    lab = await idle_lab.start(actions={"root": {"argv": ["sh", "-c", refusal]}})
+    assert "--allow-sudo" in await lab.run("root", host="local")
+
+
 async def test_one_action_runs_at_a_time_and_a_waiting_one_can_be_rejected(lab, gate, sshd, clock):
     slow, update, vacuum = await lab.propose("slow", "apt.update", "journal.vacuum")
     await lab.say(slow)

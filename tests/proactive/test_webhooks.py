@@ -136,3 +136,10 @@ async def test_a_host_is_known_by_its_name_alias_or_address_and_not_by_a_likenes
     for machine, host in {"MARS.lan": "mars", "マーズ": "mars", "127.0.0.2": "venus"}.items():
         assert [it.name for it in known_as([machine])] == [host]
     assert known_as(["marshal", "nas.mars", "local", "localhost", "::1", "127.0.0.20", ""]) == []
+
+
+async def test_the_status_lists_what_is_still_wrong(bridge):
+    for body in (kuma(0, 1, "Jellyfin"), kuma(0, 2, "Immich"), kuma(1, 2, "Immich")):
+        await post(bridge, body)
+    status = (await bridge.say("状態")).partition("【状態】")[2]
+    assert "Jellyfin" in status and "Immich" not in status
