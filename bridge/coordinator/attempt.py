@@ -28,8 +28,7 @@ async def attempt(seat: Seat, job: Job, background: bool) -> AsyncGenerator[str 
     sources: dict[str, Source] = {}
     written = 0
     try:
-        job = replace(fit_to_send(job), background=background)
-        async with aclosing(seat.worker.run(job, seat.model)) as outputs:
+        async with aclosing(seat.worker.run(fit_to_send(job, background), seat.model)) as outputs:
             while True:
                 async with asyncio.timeout(seconds):
                     output = await anext(outputs)
@@ -57,12 +56,16 @@ async def attempt(seat: Seat, job: Job, background: bool) -> AsyncGenerator[str 
         yield source
 
 
-def fit_to_send(job: Job) -> Job:
+def fit_to_send(job: Job, background: bool = False) -> Job:
     """No plan id in anything that a model reads, and tools for the investigator alone."""
+    messages = job.messages
+    if hide_plan_ids(said := "\n".join([message.text for message in messages])) != said:
+        messages = [Message(message.role, hide_plan_ids(message.text)) for message in messages]
     return replace(
         job,
+        background=background,
         system=hide_plan_ids(job.system),
-        messages=[Message(message.role, hide_plan_ids(message.text)) for message in job.messages],
+        messages=messages,
         query=hide_plan_ids(job.query),
         tools=[_guarded(tool) for tool in job.tools if job.role == "investigate"],
     )

@@ -83,7 +83,7 @@ class ClaudeSettings(Section):
 
 class GeminiSettings(Section):
     api_key: ApiKey | None = Field(
-        default_factory=lambda: os.environ.get("GEMINI_API_KEY"),  # type: ignore[assignment]
+        default_factory=lambda: os.environ.get("GEMINI_API_KEY"),
         validate_default=True,
     )
     """The key from Google AI Studio; by default the variable `GEMINI_API_KEY`."""

@@ -5,8 +5,9 @@ import ipaddress
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -18,6 +19,7 @@ MAX_BYTES = 4_000_000
 """For one event or one whole JSON body."""
 _TIMEOUT = httpx.Timeout(None, connect=5)  # The Coordinator decides how long silence may last.
 _ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=120)
+_parsed = lru_cache(64)(httpx.URL)
 _trusted_roots = cache(httpx.create_ssl_context)
 
 
@@ -32,19 +34,19 @@ class RefusedError(Exception):
 
 
 class Endpoint:
-    """Keeps one client per connection: httpcore's own pool does quadratic work as it grows."""
+    """Keeps one transport per connection: httpcore's own pool does quadratic work as it grows."""
 
     def __init__(self, url: str, headers: Mapping[str, str] | None = None, key: str = "") -> None:
         self._url = url
         self._headers = {"user-agent": "avatar-bridge", **(headers or {})}
         self._key = key
-        self._idle: list[httpx.AsyncClient] = []
+        self._idle: list[httpx.AsyncHTTPTransport] = []
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[list[Json], None]:
         """Posts `body` and yields the server-sent events, those that arrive together as one."""
         request = httpx.Request(
             "POST",
-            self._url + path,
+            _parsed(self._url + path),
             content=json.dumps(body, ensure_ascii=False).encode(errors="replace"),
             headers=self._headers | {"content-type": "application/json"},
         )
@@ -72,15 +74,15 @@ class Endpoint:
     async def _exchange(self, request: httpx.Request) -> AsyncIterator[AsyncIterator[bytes]]:
         request.extensions["timeout"] = _TIMEOUT.as_dict()
         reused = bool(self._idle)
-        client = self._idle.pop() if reused else await self._new_client()
+        transport = self._idle.pop() if reused else await self._new_transport()
         try:
             try:
-                response = await client.send(request, stream=True)
+                response = await transport.handle_async_request(request)
             except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
                 if not reused:
                     raise
                 # The server closed the kept connection just as it was used again.
-                response = await client.send(request, stream=True)
+                response = await transport.handle_async_request(request)
             try:
                 if not response.is_success:
                     error = self._error(await _read(response.aiter_bytes()))
@@ -94,15 +96,15 @@ class Endpoint:
         except httpx.RequestError as error:
             raise WorkerError("cut", f"{self._url}: {error!r}") from error
         finally:
-            self._idle.append(client)
+            self._idle.append(transport)
 
-    async def _new_client(self) -> httpx.AsyncClient:
+    async def _new_transport(self) -> httpx.AsyncHTTPTransport:
         url = httpx.URL(self._url)
         secure = url.scheme == "https"
-        return httpx.AsyncClient(
+        return httpx.AsyncHTTPTransport(
             verify=secure and await asyncio.to_thread(_trusted_roots),
             limits=_ONE_CONNECTION,
-            trust_env=secure and not _is_private(url.host),  # A proxy is for the internet.
+            proxy=await asyncio.to_thread(_proxy_for, url.host) if secure else None,
         )
 
     def _event(self, data: bytes) -> Json:
@@ -137,6 +139,15 @@ def _json_object(data: bytes) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def _proxy_for(host: str) -> str | None:
+    """A proxy is for the internet."""
+    proxies = getproxies()
+    proxy = proxies.get("https") or proxies.get("all")
+    if not proxy or _is_private(host) or proxy_bypass(host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _is_private(host: str) -> bool:

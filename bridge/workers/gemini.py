@@ -1,5 +1,6 @@
 """The Gemini API, with Google Search grounding for the search role."""
 
+import html
 import re
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
@@ -14,6 +15,8 @@ from bridge.workers.worker import Worker, WorkerError
 from bridge.workers.written_calls import Call
 
 DAILY_QUOTA_PAUSE = 3600
+MAX_SUGGESTIONS = 5
+_CHIP = re.compile(r"""<a\s[^<>]*?href=["'](https://[^"'<>\s]+)["'][^<>]*>([^<>]+)</a>""")
 
 
 class GeminiWorker(Worker):
@@ -68,7 +71,12 @@ class _Contents(Dialogue):
             raise WorkerError("cut" if parts else "empty", "the stream ended before the reply did")
         if finish not in ("STOP", "MAX_TOKENS"):
             raise WorkerError("blocked", finish)
-        for chunk in last.get("groundingMetadata", {}).get("groundingChunks", ()):
+        grounding = last.get("groundingMetadata", {})
+        # Google's terms ask that its search suggestions be shown with a grounded answer.
+        chips = _CHIP.findall(grounding.get("searchEntryPoint", {}).get("renderedContent", ""))
+        for url, query in chips[:MAX_SUGGESTIONS]:
+            yield Source(f"Google Search: {html.unescape(query)}", html.unescape(url))
+        for chunk in grounding.get("groundingChunks", ()):
             if url := chunk.get("web", {}).get("uri"):
                 yield Source(chunk["web"].get("title", ""), url)
         # Parts go back as they came, since a call is refused without its thought signature.

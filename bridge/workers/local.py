@@ -3,11 +3,13 @@
 import json
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
+from functools import partial
 
 from bridge.prompts import Phrases
 from bridge.settings.lanes import LocalSettings
 from bridge.workers.dialogue import Dialogue, converse
 from bridge.workers.endpoint import Endpoint, Json
+from bridge.workers.giving_way import GivingWay
 from bridge.workers.job import Job, Message, Output, Role, Usage
 from bridge.workers.worker import Worker, WorkerError
 from bridge.workers.written_calls import Call
@@ -28,15 +30,20 @@ class LocalWorker(Worker):
         key = settings.api_key.get_secret_value() if settings.api_key else ""
         headers = {"authorization": f"Bearer {key}"} if key else {}
         self._endpoint = Endpoint(settings.base_url, headers, key)
+        self._way = GivingWay()
 
     def run(self, job: Job, model: str) -> AsyncGenerator[Output, None]:
-        return converse(_Completions(self._endpoint, job, model), self._phrases)
+        return converse(_Completions(self._endpoint, job, model, self._way), self._phrases)
 
     async def close(self) -> None:
         await self._endpoint.close()
 
 
 class _Completions(Dialogue):
+    def __init__(self, endpoint: Endpoint, job: Job, model: str, way: GivingWay) -> None:
+        super().__init__(endpoint, job, model)
+        self._take_turn = way.behind if job.background else way.in_front
+
     def start(self, messages: Sequence[Message]) -> None:
         self._messages: list[Json] = [{"role": m.role, "content": m.text} for m in messages]
         if self.job.images:
@@ -51,7 +58,8 @@ class _Completions(Dialogue):
         calls: dict[int, Json] = {}
         usage: Json = {}
         finish = None
-        async with aclosing(self.endpoint.events("/chat/completions", self._body())) as batches:
+        request = partial(self.endpoint.events, "/chat/completions", self._body())
+        async with aclosing(self._take_turn(request)) as batches:
             async for events in batches:
                 text = ""
                 for event in events:
@@ -67,7 +75,9 @@ class _Completions(Dialogue):
         if usage:
             yield Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0)
         if not finish:
-            raise WorkerError("cut" if said else "empty", "the stream ended before the reply did")
+            raise WorkerError(
+                "cut" if any(said) or calls else "empty", "the stream ended before the reply did"
+            )
         if finish == "content_filter":
             raise WorkerError("blocked")
         message: Json = {"role": "assistant", "content": "".join(said)}

@@ -80,6 +80,8 @@ async def test_no_child_program_is_given_a_secret(start_lanes, monkeypatch, home
     assert claude_processes()
     for process in psutil.Process().children():
         assert "hush-hush" not in str((process.cmdline(), process.environ()))
+    assert not list((home / "claude").rglob("system.md"))
+    await start_lanes.stop()
     assert not list((home / "claude").iterdir())
 
 

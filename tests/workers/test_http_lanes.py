@@ -156,3 +156,13 @@ async def test_settings_are_read_as_people_type_them(start_lanes, model):
         with pytest.raises(ConfigError, match=r"local\.base_url") as refusal:
             await start_lanes("local", local={"base_url": address})
         assert "hush" not in str(refusal.value)
+
+
+async def test_a_grounded_answer_shows_googles_search_suggestions(start_bridge, model):
+    bridge = await start_bridge(lanes=["gemini"])
+    link = "https://www.google.com/search?q=kashiwa&amp;client=app"
+    chips = f'<style>.chip {{}}</style><div><a class="chip" href="{link}">柏 &amp; 天気</a></div>'
+    model.script("<search>柏の天気</search>", SearchResults("晴れ", chips), "晴れだよ。")
+    shown = await bridge.say("天気は？")
+    assert "Google Search: 柏 & 天気 https://www.google.com/search?q=kashiwa&client=app" in shown
+    assert "https://example.com/result" in shown

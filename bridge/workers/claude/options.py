@@ -30,6 +30,9 @@ _SWITCHES = {
 def options_for(
     job: Job, model: str, system_file: Path, settings: ClaudeSettings
 ) -> sdk.ClaudeAgentOptions:
+    scratch = system_file.parent
+    # The SDK lays these over the bridge's environment, so a variable can only be blanked.
+    blanked = dict.fromkeys(secret_variables(os.environ), "")
     built_in = ["WebSearch"] if job.role == "search" else []
     servers: dict[str, sdk.McpServerConfig] = {}
     if job.tools:
@@ -39,7 +42,7 @@ def options_for(
         model=model,
         effort=None if job.role == "investigate" else settings.effort,
         system_prompt={"type": "file", "path": str(system_file)},  # A string would go into argv.
-        cwd=system_file.parent,
+        cwd=scratch.parent,  # The model is told of it, so it stays the same for the prompt cache.
         tools=built_in,
         allowed_tools=built_in + [f"mcp__{TOOL_SERVER}__{tool.name}" for tool in job.tools],
         mcp_servers=servers,
@@ -49,8 +52,7 @@ def options_for(
         include_partial_messages=True,
         max_buffer_size=MAX_LINE_BYTES,
         extra_args={"no-session-persistence": None},
-        # The SDK lays these over the bridge's environment, so a variable can only be blanked.
-        env=dict.fromkeys(secret_variables(os.environ), "") | _SWITCHES,
+        env=blanked | _SWITCHES | {"CLAUDE_CODE_TMPDIR": str(scratch)},
     )
 
 

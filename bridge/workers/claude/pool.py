@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 from bridge.prompts import Phrases
 from bridge.settings.lanes import ClaudeSettings
 from bridge.workers.claude.process import REPLY_SECONDS, Process
-from bridge.workers.claude.prompt import content_of
 from bridge.workers.claude.reply import Reply
-from bridge.workers.job import Job, Output
+from bridge.workers.flattening import flattened
+from bridge.workers.job import Image, Job, Output
 from bridge.workers.reaper import Reaper
+from bridge.workers.scratch import Scratch
 from bridge.workers.worker import WorkerError
 
 T = TypeVar("T")
@@ -48,6 +49,7 @@ class Pool:
         self._chores: set[asyncio.Task[Any]] = set()
         self._reaper = Reaper()
         self._closed = False
+        self._chore(asyncio.to_thread(Scratch.sweep, folder))
 
     async def run(self, job: Job, model: str) -> AsyncGenerator[Output, None]:
         while True:
@@ -92,9 +94,9 @@ class Pool:
         self._reaper.watch(process.pid)
         reusable = not job.tools
         reply = Reply(job)
-        spent = [{"type": "text", "text": self._phrases("lanes.tools.spent")}]
+        spent: list[str | Image] = [self._phrases("lanes.tools.spent")]
         try:
-            for content in content_of(job, self._phrases), spent:
+            for content in flattened(job, self._phrases), spent:
                 async with aclosing(process.ask(content, model)) as messages:
                     async for message in messages:
                         for output in reply.read(message):

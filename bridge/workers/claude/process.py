@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import tempfile
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +11,8 @@ import claude_agent_sdk as sdk
 
 from bridge.settings.lanes import ClaudeSettings
 from bridge.workers.claude.options import options_for
-from bridge.workers.job import Job
+from bridge.workers.job import Image, Job
+from bridge.workers.scratch import Scratch
 
 REPLY_SECONDS = 2
 """How long a process may take over a request that involves no model."""
@@ -25,7 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class Process:
-    def __init__(self, client: sdk.ClaudeSDKClient, model: str, greeting: dict[str, Any]) -> None:
+    def __init__(
+        self, client: sdk.ClaudeSDKClient, model: str, greeting: dict[str, Any], scratch: Scratch
+    ) -> None:
+        self._scratch = scratch
         self.pid: int = greeting["pid"]
         self.has_login: bool = greeting.get("account") != _NO_ACCOUNT
         self._client = client
@@ -38,23 +40,30 @@ class Process:
 
     @classmethod
     async def start(cls, job: Job, model: str, folder: Path, settings: ClaudeSettings) -> Self:
-        with _passing_file(folder, job.system) as system_file:
+        scratch = Scratch.make(folder)
+        try:
+            system_file = scratch.path / "system.md"
+            system_file.write_bytes(job.system.encode(errors="replace"))
             options = options_for(job, model, system_file, settings)
             options.stderr = lambda line: log.warning("Claude Code: %s", line)
             client = sdk.ClaudeSDKClient(options)
             await client.connect()
-        return cls(client, model, await client.get_server_info() or {})
+            system_file.unlink()  # It holds the owner's profile, and is read only at start.
+            return cls(client, model, await client.get_server_info() or {}, scratch)
+        except BaseException:
+            scratch.remove()
+            raise
 
     @property
     def limit_lifts_in(self) -> float | None:
         return self._resets_at - time.time() if self._resets_at else None
 
     async def ask(
-        self, content: list[dict[str, Any]], model: str
+        self, content: list[str | Image], model: str
     ) -> AsyncGenerator[sdk.Message, None]:
         async def message() -> AsyncIterator[dict[str, Any]]:
             # `client_composed` keeps `@file` and `/command` as plain text.
-            body = {"role": "user", "content": content}
+            body = {"role": "user", "content": [_block(part) for part in content]}
             yield {"type": "user", "message": body, "client_composed": True}
 
         if model != self._model:
@@ -85,6 +94,7 @@ class Process:
             log.debug("Claude Code was not interrupted: %r", error)
         await self._client.disconnect()
         await self._listener
+        await asyncio.to_thread(self._scratch.remove)
 
     async def _end_turn(self) -> None:
         """Reads up to the turn's result, or the next job would be given this one's messages."""
@@ -114,13 +124,8 @@ class Process:
             self._inbox.put_nowait(error)
 
 
-@contextmanager
-def _passing_file(folder: Path, text: str) -> Iterator[Path]:
-    """The system prompt holds the owner's profile, and Claude Code reads it only at start."""
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-        file.write(text.encode(errors="replace"))
-    try:
-        yield Path(file.name)
-    finally:
-        Path(file.name).unlink()
+def _block(part: str | Image) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
+    return {"type": "image", "source": source}

@@ -35,7 +35,7 @@ async def test_a_desktop_without_a_login_is_served_by_a_worker_that_has_one(
     assert "Traceback" not in worker.stdout.read()
     assert "Claudeを動かしているマシンにつながらない" in await bridge.say("やあ")
     assert "マシン" not in await bridge.say("やあ")
-    assert (await bridge.http.get("/api/status")).status_code == 200
+    assert "ワーカーが不在" in (await bridge.http.get("/status")).text
 
 
 async def test_text_streams_and_cancelling_stops_the_work(start_host, join):

@@ -1,0 +1,39 @@
+import asyncio
+import json
+from dataclasses import replace
+
+import pytest
+
+from tests.support.bridge import eventually
+from tests.support.lanes import task
+
+
+@pytest.fixture
+async def one_slot():
+    """Like llama.cpp with `-np 1`. It writes its first reply until the client hangs up."""
+    slot, asked = asyncio.Lock(), []
+
+    async def serve(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        length = int(head.lower().partition(b"content-length:")[2].split()[0])
+        text = json.loads(await reader.readexactly(length))["messages"][-1]["content"]
+        async with slot:
+            asked.append(text)
+            choice = {"delta": {"content": text}, "finish_reason": "stop"}
+            writer.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")
+            writer.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
+            if len(asked) == 1:
+                await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", asked
+
+
+async def test_background_work_gives_the_only_slot_to_chat(start_lanes, one_slot):
+    url, asked = one_slot
+    lanes = await start_lanes("local", local={"base_url": url})
+    diary = asyncio.create_task(lanes.complete(replace(task("日記"), background=True)))
+    await eventually(lambda: asked)
+    assert (await lanes.complete(task("やあ"))).text == "やあ"
+    assert ((await diary).text, asked) == ("日記", ["日記", "やあ", "日記"])
