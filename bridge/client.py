@@ -1,6 +1,7 @@
 """Calling the running bridge from another process on this machine."""
 
 import json
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -8,7 +9,16 @@ from typing import Any
 import httpx
 
 from bridge.errors import BridgeError, UnavailableError
+from bridge.keys import Keys
 from bridge.settings import Settings
+
+LINK_SECONDS = 3600
+
+
+def console_link(settings: Settings, url: str) -> str:
+    """Signs a browser in to the console."""
+    ticket = Keys(settings.token.get_secret_value()).issue("link", time.time() + LINK_SECONDS)
+    return f"{url}/login#{ticket}"
 
 
 @asynccontextmanager

@@ -14,6 +14,7 @@ from bridge.keys import Keys
 from bridge.outbox import Outbox
 from bridge.prompts import Phrases
 from bridge.settings import Settings
+from bridge.tls import deferred_roots
 from bridge.transcript import Transcript
 
 NEVER_BY_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
@@ -38,7 +39,8 @@ async def open_core(settings: Settings, clock: Clock | None = None) -> AsyncIter
     clock = clock or Clock(settings.timezone)
     async with AsyncExitStack() as stack:
         db = stack.enter_context(closing(Database(settings.home / FILE_NAME)))
-        http = await stack.enter_async_context(httpx.AsyncClient(mounts=NEVER_BY_PROXY))
+        client = httpx.AsyncClient(verify=deferred_roots(), mounts=NEVER_BY_PROXY)
+        http = await stack.enter_async_context(client)
         background = Background()
         stack.push_async_callback(background.stop)
         yield Core(

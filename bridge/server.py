@@ -8,7 +8,6 @@ import signal
 import socket
 import stat
 import sys
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
@@ -19,19 +18,40 @@ from filelock import FileLock, Timeout
 from bridge.app import open_bridge
 from bridge.avatar.processes import GLANCE_SECONDS, Record
 from bridge.avatar.service import Notifier
+from bridge.client import console_link
 from bridge.clock import Clock
 from bridge.errors import ConfigError
-from bridge.keys import Keys
 from bridge.settings import Settings
 from bridge.web.services import Services
 from bridge.web.site import build_site
 
-LINK_SECONDS = 3600
 STOP_SIGNALS = {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"}
 """No system has them all. SIGHUP stays ignored under `nohup`."""
 
 
 class _Server(uvicorn.Server):
+    """Stops at once when it is idle. uvicorn's own sleeps twice for a tenth of a second."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stop = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        try:
+            await self.stop.wait()
+        finally:
+            ticking.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+        await asyncio.sleep(0.002)  # For those to close, and for one just accepted to be counted.
+        if self.server_state.connections or self.server_state.tasks:
+            await super().shutdown(sockets)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Left to `serve`: uvicorn would raise the signal again before the bridge has closed."""
@@ -59,7 +79,7 @@ async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterat
                 yield services
             finally:
                 services.core.outbox.dismiss_listeners()
-                server.should_exit = True
+                server.stop.set()
                 await running
 
 
@@ -68,12 +88,6 @@ def serve(settings: Settings, clock: Clock | None = None) -> None:
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings, clock))
-
-
-def console_link(settings: Settings, url: str) -> str:
-    """Signs a browser in to the console."""
-    ticket = Keys(settings.token.get_secret_value()).issue("link", time.time() + LINK_SECONDS)
-    return f"{url}/login#{ticket}"
 
 
 async def _serve(settings: Settings, clock: Clock | None) -> None:
@@ -134,6 +148,7 @@ def _start_logging(settings: Settings) -> None:
     folder = settings.home / "logs"
     folder.mkdir(exist_ok=True)
     file = RotatingFileHandler(folder / "bridge.log", "a", 2 * 1024**2, 2, "utf-8")
+    logging.raiseExceptions = False  # On a full disk, each line would bring a traceback.
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(name)s: %(message)s",
         handlers=[logging.StreamHandler(), file],

@@ -87,7 +87,7 @@ function Install-Bridge {
     $pinned = @(if ([IO.File]::Exists("$checkout/constraints.txt")) { '--constraints', 'constraints.txt' })
     $python = if ($env:UV_PYTHON) { $env:UV_PYTHON } else { '3.11' }
     $preference = if ($env:UV_PYTHON_PREFERENCE) { $env:UV_PYTHON_PREFERENCE } else { 'only-managed' }
-    & $uv --directory $checkout tool install --python $python --python-preference $preference @pinned .
+    & $uv --directory $checkout tool install --python $python --python-preference $preference @pinned '.[nats,notify]'
 }
 
 Assert-AppDataIsReal

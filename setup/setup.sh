@@ -35,7 +35,7 @@ install_bridge() (
     cd "$checkout"
     if [ -f constraints.txt ]; then set -- --constraints constraints.txt; fi
     export UV_PYTHON_PREFERENCE="${UV_PYTHON_PREFERENCE:-only-managed}"
-    "$uv" tool install --python "${UV_PYTHON:-3.11}" "$@" .
+    "$uv" tool install --python "${UV_PYTHON:-3.11}" "$@" ".[nats,notify]"
 )
 
 extend_path() {

@@ -16,6 +16,7 @@ from bridge.avatar.paths import named_file
 from bridge.errors import InputError, NotFoundError, UnavailableError
 from bridge.prompts import Phrases
 from bridge.settings import Settings
+from bridge.tls import deferred_roots
 
 T = TypeVar("T")
 
@@ -147,7 +148,7 @@ def engines(settings: Settings, http: httpx.AsyncClient, phrases: Phrases) -> di
 @asynccontextmanager
 async def open_engines(settings: Settings) -> AsyncIterator[dict[str, Engine]]:
     """For a command: it needs no running bridge, and its messages are in English."""
-    async with httpx.AsyncClient(trust_env=False) as http:
+    async with httpx.AsyncClient(verify=deferred_roots(), trust_env=False) as http:
         yield engines(settings, http, Phrases("en"))
 
 

@@ -1,6 +1,7 @@
 """Background processes that a later command can find again, and stop."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from typing import IO, Any
 import psutil
 
 from bridge.files import write_private
+
+log = logging.getLogger(__name__)
 
 GLANCE_SECONDS = 0.2
 FINISH_SECONDS = 30
@@ -66,7 +69,10 @@ class Record:
 
     @contextmanager
     def of_this_process(self) -> Iterator[None]:
-        self.keep(os.getpid())
+        try:
+            self.keep(os.getpid())
+        except OSError as error:  # On a full disk the bridge must still start, to say so.
+            log.error("`avatar-bridge stop` will not find this process: %s", error)
         try:
             yield
         finally:

@@ -48,8 +48,8 @@ def console(
 
     from bridge.avatar.parts import is_listening
     from bridge.avatar.window import show_page
+    from bridge.client import console_link
     from bridge.errors import UnavailableError
-    from bridge.server import console_link
     from bridge.settings.home import load_settings
 
     settings = load_settings()

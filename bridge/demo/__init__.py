@@ -4,15 +4,16 @@ import asyncio
 import logging
 import signal
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from bridge.client import console_link
 from bridge.demo.api import ScriptedApi
 from bridge.demo.home import furnish, isolate
 from bridge.demo.script import Script
 from bridge.demo.tour import Tour
-from bridge.server import LINK_SECONDS, serving
+from bridge.server import serving
 from bridge.settings import Settings
 from bridge.terminal.conversation import converse
 from bridge.terminal.screen import Screen
@@ -29,7 +30,8 @@ def run(language: str) -> None:
     screen, script = Screen(), Script(language)
     screen.console.print(BANNER, style="bold")
     with (
-        tempfile.TemporaryDirectory(prefix="avatar-bridge-demo-") as folder,
+        # Windows cannot delete a folder that a Claude Code, still ending, has as its own.
+        TemporaryDirectory(prefix="avatar-bridge-demo-", ignore_cleanup_errors=True) as folder,
         ScriptedApi(script, paced=watched) as api,
     ):
         isolate(Path(folder), api.url)
@@ -49,8 +51,8 @@ async def _show(settings: Settings, screen: Screen, script: Script, watched: boo
             if watched:
                 from bridge.terminal.prompt import interact
 
-                ticket = core.keys.issue("link", core.clock.time() + LINK_SECONDS)
-                screen.console.print(f"Look around: {core.settings.url}/login#{ticket}\n")
+                link = console_link(core.settings, core.settings.url)
+                screen.console.print(f"Look around: {link}\n")
                 await interact(conversation)
     screen.note("For a real model, run `avatar-bridge serve`.")
 

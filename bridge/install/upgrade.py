@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from bridge import listening
 from bridge.avatar.command import own_command
 from bridge.errors import InputError, UnavailableError
 
@@ -81,10 +82,11 @@ def _install_command(source: Source) -> list[str]:
         argv = [uv, "pip", "install", "--python", sys.executable, "--reinstall-package", NAME]
     else:
         argv = [sys.executable, "-m", "pip", "install", "--upgrade"]
+    extras = "[nats,notify,voice]" if listening.installed() else "[nats,notify]"
     if not source.folder:
-        return [*argv, source.url]
+        return [*argv, f"{NAME}{extras} @ {source.url}"]
     pinned = ["-c", "constraints.txt"] if (source.folder / "constraints.txt").exists() else []
-    return [*argv, *pinned, *(["-e"] if source.editable else []), "."]
+    return [*argv, *pinned, *(["-e"] if source.editable else []), f".{extras}"]
 
 
 def _set_own_program_aside() -> None:

@@ -81,7 +81,7 @@ def test_a_script_installs_once_and_uninstalls(kind, user):
     assert first.returncode == 0, first.stderr
     assert "Already done: install the command" in run_script(kind, "--server").stdout
     assert calls(bridge) == [["setup", "--aituberkit", "アバター kit"], ["setup", "--server"]]
-    assert len([call for call in calls(uv) if "install" in call]) == 1
+    assert [call[-1] for call in calls(uv) if "install" in call] == [".[nats,notify]"]
 
     assert run_script(kind, "--uninstall").returncode == 0
     assert "--uninstall" in calls(bridge)[-1] and not bridge.exists()

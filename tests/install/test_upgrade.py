@@ -30,7 +30,7 @@ def test_after_a_failed_install_there_is_a_backup_and_a_running_bridge(home, tmp
         upgraded = run("upgrade", checkout)
 
         assert upgraded.returncode == 1 and "no network" in upgraded.stdout
-        assert calls(uv)[0][-3:] == ["-c", "constraints.txt", "."]
+        assert calls(uv)[0][-3:] == ["-c", "constraints.txt", ".[nats,notify,voice]"]
         assert len(list((home / "backups").iterdir())) == 1 and overlay_is_current(kit)
         assert Record(home, "serve").leader.pid != before
         assert httpx.get(f"{load_settings(home).url}/health").is_success
