@@ -1,0 +1,1 @@
+"""Every route and command, timed on an empty home and on one with ten years of heavy use."""

@@ -1,0 +1,138 @@
+"""A home after years of heavy use. Where the bridge prunes a table, it holds what is kept."""
+
+import json
+import random
+import time
+from contextlib import closing
+from pathlib import Path
+
+from bridge.clock import Clock
+from bridge.db import FILE_NAME, Database
+from bridge.memory.facts import Facts
+from bridge.memory.rows import Draft
+from bridge.ops.hosts import Hosts
+from bridge.ops.plans import Plans
+from bridge.outbox import KEPT_REPORTS
+from bridge.settings.home import load_settings
+
+DAY = 86_400
+A_DAY = {"turns": 100, "facts": 2, "diary entries": 1, "investigations": 3, "plans": 1}
+DOCUMENTS_A_YEAR = 50
+HOSTS = {f"host{n}": {} for n in range(10)}
+REMINDERS = 200
+SAMPLES_A_PROBE = 7 * 288
+
+_SET = json.loads((Path(__file__).parents[1] / "recall_set.json").read_bytes())
+FACTS = [memory["text"] for memory in _SET["memories"]]
+REMARKS = [query["text"] for query in _SET["queries"]]
+THREADS = ["owner:default"] * 8 + ["owner:terminal", "guest:default"]
+
+
+def assumptions(years):
+    days = round(365 * years)
+    counts = ", ".join(f"{count * days:,} {name}" for name, count in A_DAY.items())
+    return (
+        f"{years:g} years of use: {counts} with their audit trails, "
+        f"{round(DOCUMENTS_A_YEAR * years):,} documents of three passages, {REMINDERS} reminders, "
+        f"the last {KEPT_REPORTS:,} reports, and a week of samples from {len(HOSTS)} hosts. "
+        "One turn in ten is a guest's, and one in ten has a look-up."
+    )
+
+
+class Past:
+    def __init__(self, years):
+        self.years, self.days = years, round(365 * years)
+        self.now, self.pick = time.time(), random.Random(1)
+
+    def moments(self, what):
+        """Evenly spread, oldest first. The last is a day ago."""
+        count = A_DAY[what] * self.days
+        return [self.now - DAY - (count - n) * DAY / A_DAY[what] for n in range(count)]
+
+    def prose(self, sentences):
+        return "。".join(self.pick.choices(FACTS, k=sentences)) + "。"
+
+    def memories(self, clock):
+        for number, at in enumerate(self.moments("facts")):
+            yield Draft(f"{FACTS[number % len(FACTS)]}（記録{number}）", at)
+        for at in [*self.moments("diary entries"), self.now - DAY]:
+            day = clock.local(at).date().isoformat()
+            yield Draft(self.prose(3), at, "diary", source="diary", day=day)
+
+    def messages(self):
+        turns = dict.fromkeys(THREADS, 0)
+        for number, at in enumerate(self.moments("turns")):
+            thread = self.pick.choice(THREADS)
+            turns[thread] += 1
+            shared = (thread, turns[thread], thread.startswith("guest"), at)
+            outside = turns[thread] if number % 10 == 0 else None
+            yield *shared, "user", self.pick.choice(REMARKS), None
+            if outside:
+                yield *shared, "lookup", self.prose(12), outside
+            yield *shared, "assistant", "[happy]" + self.pick.choice(REMARKS) * 3, outside
+
+    def conversations(self, db):
+        db.executemany(
+            "INSERT INTO messages (thread, turn, guest, created_at, role, text, outside_since,"
+            " character) VALUES (?, ?, ?, ?, ?, ?, ?, 'haruno')",
+            self.messages(),
+        )
+        db.execute(
+            "INSERT INTO threads (id, turn, reports_seen, held)"
+            " SELECT thread, max(turn), ?, '[]' FROM messages GROUP BY thread",
+            (KEPT_REPORTS,),
+        )
+        db.executemany(
+            "INSERT INTO outbox (kind, text, requested, outside, sent_order, created_at, sent_at,"
+            " closed_at) VALUES ('investigation', :text, 1, 1, :order, :at, :at, :at)",
+            [
+                {"text": self.prose(6), "order": n, "at": self.now - (KEPT_REPORTS - n) * 4000}
+                for n in range(1, KEPT_REPORTS + 1)
+            ],
+        )
+        db.executemany(
+            "INSERT INTO reminders (text, due_at, repeat, start) VALUES (?, ?, '', '')",
+            [(self.prose(1), self.now + n * DAY) for n in range(2, REMINDERS + 2)],
+        )
+
+    def server_work(self, db, plans, host):
+        steps = json.dumps([{"host": host.name, "probe": "disk", "args": {}, "state": "ok"}] * 5)
+        db.executemany(
+            "INSERT INTO investigations (request, requested, state, report, steps, started_at,"
+            " ended_at) VALUES (?, 1, 'done', ?, ?, ?, ?)",
+            [
+                (self.prose(1), self.prose(12), steps, at, at + 30)
+                for at in self.moments("investigations")
+            ],
+        )
+        for _ in self.moments("plans"):
+            plan = plans.draft(host, "apt.update", {}, ["apt-get", "update"], self.prose(1))
+            plans.add(db, plan, "benchmark")
+            plans.change(plan, "pending", "approved")(db)
+            plans.change(plan, "approved", "running")(db)
+            plans.change(plan, "running", "done", output="Hit: a mirror\n" * 200)(db)
+        db.executemany(
+            "INSERT INTO host_samples VALUES (?, ?, ?, ?, ?)",
+            [
+                (name, probe, int(self.now // 300) - n, self.now - n * 300, self.pick.random())
+                for name in HOSTS
+                for probe in ("disk", "load")
+                for n in range(SAMPLES_A_PROBE)
+            ],
+        )
+
+    def documents(self, folder):
+        for number in range(round(DOCUMENTS_A_YEAR * self.years)):
+            text = "".join(f"# 手順{number}-{part}\n{self.prose(6)}\n\n" for part in range(3))
+            (folder / f"{number}.md").write_text(text, encoding="utf-8")
+
+
+async def fill(home, years):
+    settings, past = load_settings(home), Past(years)
+    clock = Clock(settings.timezone)
+    past.documents(home / "documents")
+    with closing(Database(home / FILE_NAME)) as db:
+        plans, host = Plans(db, clock), Hosts(settings).find("host0")
+        await Facts(db, clock).add_all(list(past.memories(clock)))
+        await db.transact(past.conversations)
+        await db.transact(lambda connection: past.server_work(connection, plans, host))
