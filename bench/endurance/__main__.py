@@ -18,6 +18,8 @@ from bench.endurance.agenda import live
 from bench.endurance.verdict import findings, report
 from bench.endurance.world import open_world
 
+MIN_TURNS = 400
+
 
 def read_options():
     parser = argparse.ArgumentParser("python -m bench.endurance", description=__doc__)
@@ -27,7 +29,10 @@ def read_options():
     parser.add_argument(
         "--sabotage", action="store_true", help="do real damage, and require every check to fail"
     )
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.turns < MIN_TURNS or options.kills < 0:
+        parser.error(f"give at least {MIN_TURNS} turns, and no negative number of kills")
+    return options
 
 
 def enter_namespaces():

@@ -26,8 +26,18 @@ def schedule(world, turns, kills):
         return [chance.randrange(start, end) for _ in range((end - start) // every + 1)]
 
     async def sample():
+        await world.bridge.up()
         world.census.sample()
 
+    fillings = moments(2500, end=half - FULL_DISK_TURNS) + moments(
+        5000, half, turns - FULL_DISK_TURNS
+    )
+    for moment in fillings:
+        yield moment, faults.fill_disk
+        yield moment + FULL_DISK_TURNS, faults.free_disk
+    if kills:  # It must also be able to start on a full disk.
+        kills -= 1
+        yield fillings[0] + FULL_DISK_TURNS // 2, partial(faults.kill_bridge, 1)
     while kills:
         times = min(kills, chance.choice([1] * 5 + [2]))
         kills -= times
@@ -39,11 +49,9 @@ def schedule(world, turns, kills):
         for moment in moments(35, start + length // 4, start + length):
             yield moment, faults.kill_claude
         yield start + length, faults.limit_claude
-    for moment in moments(500):
-        yield moment, partial(faults.restart, "sshd")
-    for moment in moments(2500, end=turns - FULL_DISK_TURNS):
-        yield moment, faults.fill_disk
-        yield moment + FULL_DISK_TURNS, faults.free_disk
+    for server in ("sshd", "nats"):
+        for moment in moments(500):
+            yield moment, partial(faults.restart, server)
     for moment in moments(500):
         yield moment, partial(faults.jump_clock, -chance.uniform(1, 6 * HOUR))
     for moment in moments(200, end=half):

@@ -39,10 +39,12 @@ class Census:
     def orphans(self):
         """This process is number 1, so it inherits whatever loses its parent."""
         world, found = self._world, []
-        ours = {world.bridge.process.pid, world.sshd.pid, *self.expected}
+        ours = {world.bridge.process.pid, world.sshd.pid, world.worker.pid, *self.expected}
         for process in psutil.Process().children():
             with suppress(psutil.NoSuchProcess, ChildProcessError):
-                if process.pid not in ours and not os.waitpid(process.pid, os.WNOHANG)[0]:
+                if process.pid in ours or process.name() == "nats-server":
+                    continue
+                if not os.waitpid(process.pid, os.WNOHANG)[0]:
                     found.append(process)
         return found
 

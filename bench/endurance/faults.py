@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from contextlib import suppress
+from subprocess import PIPE
 
 import psutil
 
@@ -27,11 +28,21 @@ class Faults:
         """Every kill after the first comes while it is starting."""
         async with self._one_at_a_time["bridge"]:
             for again in range(times):
-                await asyncio.sleep(self._chance.uniform(0, 1.5 if again else 0.3))
+                await self._bide(self._chance.uniform(0, 1.5 if again else 0.3))
                 self._bridge.kill()
                 self._counts["kill -9 of the bridge"] += 1
+                if self._bridge.disk_filled:  # The dead process may have freed some room.
+                    self._bridge.fill_disk()
                 self._bridge.launch()
             await self._bridge.await_health(self._world.http)
+
+    async def _bide(self, seconds):
+        """Cut short by an approval, since the moments after one are the most dangerous."""
+        approving = self._world.ledger.approving
+        approving.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(approving.wait(), seconds)
+            await asyncio.sleep(self._chance.expovariate(20))
 
     async def kill_claude(self):
         await self._bridge.up()
@@ -72,7 +83,7 @@ class Faults:
         environment = self._bridge.environment | {"BRIDGE_PORT": str(free_port())}
         argv = [sys.executable, "-m", "bridge", "serve"]
         async with self._one_at_a_time["bridge"]:
-            with subprocess.Popen(argv, env=environment, stderr=subprocess.PIPE, text=True) as it:
+            with subprocess.Popen(argv, env=environment, stdout=PIPE, stderr=PIPE, text=True) as it:
                 self._world.census.expected.add(it.pid)
                 with suppress(subprocess.TimeoutExpired):
                     await asyncio.to_thread(it.wait, 30)

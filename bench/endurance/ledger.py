@@ -1,5 +1,6 @@
 """What the owner was promised and told, from nothing but the text that reached a client."""
 
+import asyncio
 import re
 from collections import Counter, defaultdict, deque
 
@@ -25,6 +26,7 @@ class Ledger:
         self.undecided = deque()
         self.used_lines = []
         """Approvals to type once more, after a restart."""
+        self.approving = asyncio.Event()
         self.counts = Counter()
         self.troubles = defaultdict(list)
 

@@ -102,6 +102,7 @@ class Client:
         line, numbers = f"承認 {plan}", self._ledger.numbers
         if decision in ("approve", "twice"):
             numbers["approval typed"].add(number)
+            self._ledger.approving.set()
             copies = [self.say(line) for _ in range(2 if decision == "twice" else 1)]
             if "承認ありがとう" in "".join(await asyncio.gather(*copies)):
                 numbers["approval confirmed"].add(number)

@@ -40,10 +40,11 @@ async def findings(world):
 
         remembered = numbers("fact", "memories WHERE day IS NULL")
         waiting = numbers("errand", "reminders")
+        resumed = column("SELECT plan FROM plan_events WHERE event = 'resumed'")
         damage = [line for line in column("PRAGMA integrity_check") if line != "ok"]
     runs = Counter(int(call.split()[1]) for call in world.sshd.calls("mark"))
     told, owed, logs = ledger.numbers, ledger.owed(), megabytes(bridge.home.glob("logs/*"))
-    world.ledger.counts["plans that ran"] = len(runs)
+    ledger.counts.update({"plans that ran": len(runs), "plans cut by a kill": len(set(resumed))})
     return {
         "confirmed memories lost": sorted(told["memory confirmed"] - set(remembered)),
         "confirmed reminders lost": sorted(ledger.distant_reminders() - set(waiting)),
@@ -82,7 +83,8 @@ def _levels(samples):
 
 def report(world, found):
     ledger, model = world.ledger, world.model
-    done = ledger.counts + model.faults
+    done = ledger.counts + model.faults + world.far_model.faults
+    done["model requests answered: over NATS"] = world.far_model.answers.total()
     done |= {f"model requests answered: {api}": count for api, count in model.answers.items()}
     done |= {sign: len(numbers) for sign, numbers in ledger.numbers.items()}
     done["days gone by"] = round(world.bridge.clock_offset[0] / 86_400)

@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+import threading
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from bench.endurance.owner import keep_window_open
 from bench.harness import TOKEN, BridgeProcess
 from bridge.prompts import Phrases
 from tests.support.embedding_model import real_model
+from tests.support.nats import NatsServer, worker_process
 from tests.support.sshd import Sshd
 
 DISK_MB = 256
@@ -65,6 +67,10 @@ class Bridge(BridgeProcess):
         self.process.kill()
         self.process.wait()
 
+    @property
+    def disk_filled(self):
+        return (self.disk / "ballast").exists()
+
     def fill_disk(self):
         with suppress(OSError), (self.disk / "ballast").open("ab", buffering=0) as ballast:
             while True:
@@ -74,12 +80,13 @@ class Bridge(BridgeProcess):
         (self.disk / "ballast").unlink(missing_ok=True)
 
 
-def _config(sshd):
+def _config(sshd, nats):
     return {
         "lanes": ["claude", "gemini", "local"],
         "investigate_lanes": ["gemini", "local"],
         "guest_lanes": ["local"],
         "cooldown_seconds": 0.05,
+        "nats": {"url": nats.url},
         "hosts": {"mars": sshd.host},
         "actions": {"mark": {"argv": ["mark", "{n}"], "args": {"n": "number"}, "hosts": ["mars"]}},
         "memory": real_model() | {"diary": True},
@@ -101,7 +108,16 @@ async def open_world(folder, seed, *, leaky):
         stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
         model, sshd = stack.enter_context(Model()), stack.enter_context(Sshd(folder / "mars"))
         sshd.program("mark", 'sleep "0.$(($1 % 4))"; echo marked')
-        bridge = Bridge(folder, model.url, _config(sshd), leaky)
+        nats = NatsServer(folder)
+        nats.start()
+        stack.callback(nats.stop)
+        far = stack.enter_context(Model())
+        worker = worker_process(folder / "worker", far.url, nats={"url": nats.url})
+        stack.callback(worker.kill)
+        threading.Thread(
+            target=worker.stdout.read, daemon=True
+        ).start()  # A full pipe would stall it.
+        bridge = Bridge(folder, model.url, _config(sshd, nats), leaky)
         stack.callback(bridge.stop)
         headers = {"authorization": f"Bearer {TOKEN}"}
         # uvicorn closes an idle connection after 5 s, and a turn must not race with that.
@@ -110,6 +126,7 @@ async def open_world(folder, seed, *, leaky):
         await stack.enter_async_context(http)
         world = SimpleNamespace(folder=folder, model=model, sshd=sshd, bridge=bridge, http=http)
         world.chance, world.ledger, world.say = random.Random(seed), Ledger(), Phrases("ja")
+        world.nats, world.worker, world.far_model = nats, worker, far
         world.census = Census(world)
         bridge.launch()
         await bridge.await_health(http)
