@@ -3,7 +3,6 @@
 import asyncio
 import re
 import sqlite3
-import statistics
 from collections import Counter
 from contextlib import closing
 
@@ -72,11 +71,14 @@ async def findings(world):
 
 
 def _levels(samples):
-    """Medians of the second and the last quarter of the long life. The first is for warming up."""
+    """The lows of the long life's second quarter and its last. The first is for warming up.
+
+    Work in progress comes and goes, and only what is never given back raises a low.
+    """
     quarter = len(samples) // 4
     parts = samples[quarter : 2 * quarter], samples[-quarter:]
     return {
-        name: [statistics.median(sample[name] for sample in part) for part in parts]
+        name: [min(sample[name] for sample in part) for part in parts]
         for name in ALLOWED_GROWTH
     }
 
