@@ -2,27 +2,31 @@
 
 import json
 import logging
-import unicodedata
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from bridge.db import Database
 from bridge.errors import ConfigError, NotFoundError
 from bridge.files import read_config
 from bridge.settings.home import describe_invalid
-from bridge.settings.section import Section
+from bridge.settings.section import Section, half_width
 
 log = logging.getLogger(__name__)
+
+
+def _plain_digits(speaker: str) -> str:
+    return half_width(speaker) if speaker.isdecimal() else speaker
 
 
 class Voice(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     engine: Literal["aivis_speech", "voicevox"] = "aivis_speech"
-    speaker: str = Field(min_length=1)
+    speaker: Annotated[str, AfterValidator(_plain_digits)] = Field(min_length=1)
     """A style id, or a name to look up in the engine."""
     model: str | None = None
     """An AivisSpeech model to install."""
@@ -33,7 +37,7 @@ class Character(Section):
 
     id: str = Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")
     name: str = Field(min_length=1, max_length=80)
-    aliases: list[str] = Field(default=[])
+    aliases: list[Annotated[str, Field(min_length=1, max_length=80)]] = Field(default=[])
     vrm: str | None = None
     voice: Voice | None = None
     personality: str = Field(default="", max_length=20_000)
@@ -46,20 +50,31 @@ _CAST = TypeAdapter[list[Character]](Annotated[list[Character], Field(min_length
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return half_width(name).casefold()
 
 
 def read_characters(path: Path) -> list[Character]:
     try:
-        cast = _CAST.validate_python(json.loads(read_config(path)))
-    except json.JSONDecodeError as error:
-        raise ConfigError(f"{path} is not valid JSON: {error}") from error
+        cast = _CAST.validate_python(json.loads(read_config(path), object_pairs_hook=_once_each))
     except ValidationError as error:
         raise ConfigError(f"Bad character in {path}: {describe_invalid(error)}") from error
-    ids = [_fold(character.id) for character in cast]
-    if repeated := {each for each in ids if ids.count(each) > 1}:
-        raise ConfigError(f"{path} has more than one character with the id {repeated.pop()}")
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}") from error
+    # Two may share a name, as one person in two outfits does. Their ids tell them apart.
+    handles = [name for each in cast for name in {*map(_fold, [each.id, *each.aliases])}]
+    if shared := _repeated(handles):
+        raise ConfigError(f"{path} has more than one character with the id or alias {shared}")
     return cast
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if key := _repeated(key for key, _ in pairs):
+        raise ValueError(f"one character has the key {key!r} twice")
+    return dict(pairs)
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
 class Characters:
@@ -78,9 +93,13 @@ class Characters:
         return next((each for each in self.all if each.id == self._active_id), self.all[0])
 
     def find(self, name: str) -> Character:
-        by_id = [each for each in self.all if each.id == name]
-        for character in by_id or filter(lambda each: each.answers_to(name), self.all):
-            return character
+        by_id = [each for each in self.all if _fold(each.id) == _fold(name)]
+        found = by_id or [each for each in self.all if each.answers_to(name)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            ids = ", ".join(character.id for character in found)
+            raise NotFoundError(f"More than one character is called that. Use an id: {ids}.")
         known = ", ".join(character.id for character in self.all)
         raise NotFoundError(f"There is no character {name[:40]!r}. There are: {known}.")
 

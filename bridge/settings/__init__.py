@@ -1,10 +1,11 @@
 """Every setting. The environment wins over `config.toml`, and none is required."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from tzlocal import get_localzone_name
 
@@ -15,9 +16,32 @@ from bridge.settings.lanes import LaneKeys
 from bridge.settings.listening import ListeningKeys
 from bridge.settings.memory import MemoryKeys
 from bridge.settings.proactive import ProactiveKeys
+from bridge.settings.section import half_width
 from bridge.settings.servers import ServerKeys
 
 PREFIX = "BRIDGE_"
+
+_NAME = r"[a-z0-9_][a-z0-9_.-]*"
+
+
+def _host(given: str) -> str:
+    host = half_width(given).lower()
+    if not re.fullmatch(rf"{_NAME}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(%\w+)?", host):
+        raise ValueError("must be a name or an address alone, with no http://, port or *")
+    return host
+
+
+def _origin(given: str) -> str:
+    """As a browser sends it, since the two are compared letter by letter."""
+    origin = half_width(given).lower().removesuffix("/")
+    if not re.fullmatch(rf"[a-z][a-z0-9+.-]*://({_NAME}|\[[0-9a-f:.]+\])(:\d+)?", origin):
+        raise ValueError("must be like https://example.lan:3000, with no path or *")
+    usual_port = {"http": ":80", "https": ":443"}.get(origin.partition(":")[0], "")
+    return origin.removesuffix(usual_port)
+
+
+Host = Annotated[str, AfterValidator(_host)]
+Origin = Annotated[str, AfterValidator(_origin)]
 
 
 class Settings(
@@ -34,7 +58,7 @@ class Settings(
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid")
 
     home: Path
-    host: str = Field(default="127.0.0.1", min_length=1)
+    host: Host = "127.0.0.1"
     """The address to listen on."""
     port: int = Field(default=8765, ge=0, le=65535)
     """The port to listen on."""
@@ -50,9 +74,9 @@ class Settings(
     """The longest that a reply may take. AITuberKit cuts the stream at 180 seconds."""
     lookup_patience_seconds: float = Field(default=15, gt=0)
     """After this long, with a window listening, a look-up's answer comes as a report instead."""
-    allowed_hosts: list[str] = Field(default=[])
+    allowed_hosts: list[Host] = Field(default=[])
     """Names by which the bridge is reached, besides addresses, `localhost` and its own."""
-    allowed_origins: list[str] = Field(default=[])
+    allowed_origins: list[Origin] = Field(default=[])
     """Origins of pages that may call the bridge with the token, besides pages on loopback."""
 
     @classmethod
@@ -65,13 +89,6 @@ class Settings(
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
-
-    @field_validator("port", mode="before")
-    @classmethod
-    def _not_a_switch(cls, port: object) -> object:
-        if isinstance(port, bool):
-            raise ValueError("must be a number")
-        return port
 
     @field_validator("token")
     @classmethod

@@ -25,7 +25,9 @@ def home_folder() -> Path:
 def load_settings(home: Path | None = None) -> Settings:
     home = home or home_folder()
     _furnish(home)
-    return _validate(home, read_config(home / "config.toml"))
+    settings = _validate(home, read_config(home / "config.toml"))
+    _cast_characters(home / "characters.json", settings.language)
+    return settings
 
 
 @contextmanager
@@ -51,14 +53,18 @@ def describe_invalid(error: ValidationError) -> str:
 
 def _furnish(home: Path) -> None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, source in {
-        "config.toml": Path(__file__).with_name("config.toml"),
-        "characters.json": shipped("characters.json"),
-    }.items():
-        if not (home / name).exists():
-            write_private(home / name, read_config(source))
+    if not (home / "config.toml").exists():
+        write_private(home / "config.toml", read_config(Path(__file__).with_name("config.toml")))
     if not (home / "token").exists():
         write_private(home / "token", secrets.token_urlsafe(32))
+
+
+def _cast_characters(path: Path, language: str) -> None:
+    """Until the owner edits the file, it follows the language."""
+    casts = {"ja": shipped("characters.json"), "en": Path(__file__).with_name("characters.en.json")}
+    wanted = casts.pop(language)
+    if not path.exists() or path.read_bytes() in (read_config(c).encode() for c in casts.values()):
+        write_private(path, read_config(wanted))
 
 
 def _validate(home: Path, config: str) -> Settings:

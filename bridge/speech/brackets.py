@@ -54,7 +54,7 @@ def _read_words(scanner: Scanner, writer: Writer, found: re.Match[str]) -> bool:
         return True
     if second or found[0].startswith("【") or scanner.after(found) == "(":
         return False
-    if not found["prefix"] and not _UNKNOWN_CUE.fullmatch(first):
+    if not found["prefix"] and (writer.in_a_sentence or not _UNKNOWN_CUE.fullmatch(first)):
         writer.say(f"({first})")
     return True
 

@@ -14,6 +14,8 @@ from bridge.speech.tags import (
     TAG,
     UNFINISHED_TAG,
     Request,
+    in_either_width,
+    plain_name,
     read_argument,
     request_from,
 )
@@ -21,7 +23,7 @@ from bridge.speech.writer import Writer
 
 # Elements whose content is dropped with them.
 _HIDDEN = frozenset({"think", "thinking", "thought", "reasoning", "tool_call", "function_calls"})
-_HIDDEN_END = re.compile(rf"[{ANGLE}] ?[/／] ?(?:{'|'.join(_HIDDEN)}) ?[>＞]", re.IGNORECASE)
+_HIDDEN_END = re.compile(rf"[{ANGLE}] ?[/／] ?{in_either_width(_HIDDEN)} ?[>＞]", re.IGNORECASE)
 _LONGEST_HIDDEN_END = 32
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]+")
@@ -158,7 +160,7 @@ class SpeechFilter:
             return True
         if not (tag := scanner.peek(TAG)):
             return False
-        name, angled = tag["name"].lower(), tag["open"] in ANGLE
+        name, angled = plain_name(tag["name"]), tag["open"] in ANGLE
         if name in self._tags and not tag["closing"]:
             return self._open_request(tag)
         if not tag["end"] or not (name in self._tags or (angled and not tag["space"])):
@@ -179,7 +181,7 @@ class SpeechFilter:
         cut = self._scanner.ends_with(UNFINISHED_TAG)
         if not cut or cut["space"] or cut["open"] not in ANGLE:
             return False
-        name = (cut["name"] or "").lower()
+        name = plain_name(cut["name"] or "")
         if cut["closing"] or any(known.startswith(name) for known in self._tags | _HIDDEN):
             self._scanner.at = cut.end()
             return True

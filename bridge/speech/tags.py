@@ -1,6 +1,8 @@
 """Requests, and the many ways in which models write their tags."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -15,7 +17,8 @@ _ANGLE_END = ">＞"
 _SQUARE_END = r"\]］】"
 _OPEN = f"[{ANGLE}{_SQUARE}]"
 _CLOSE = f"[{_ANGLE_END}{_SQUARE_END}]"
-_NAME = r"[A-Za-z][A-Za-z0-9_-]*+"
+_NAME = r"[A-Za-zＡ-Ｚａ-ｚ][A-Za-z0-9_Ａ-Ｚａ-ｚ＿-]*+"
+_FULL_WIDTH_OFFSET = ord("ａ") - ord("a")
 _QUOTES = {'"': '"', "'": "'", "“”＂": '“”＂"', "‘’＇": "‘’＇'", "「": "」"}
 _STRAY_QUOTES = "\"'“”＂‘’＇"
 # A quote that was left open must not run on into the closing tag.
@@ -72,17 +75,29 @@ def _quoted(value: str) -> str:
     return f"「{value}」" if "'" in value else f"'{value}'"
 
 
+def plain_name(written: str) -> str:
+    return unicodedata.normalize("NFKC", written).lower()
+
+
+def in_either_width(names: Iterable[str]) -> str:
+    """A pattern for any of these ASCII names."""
+    spelt = (
+        "".join(f"[{re.escape(c)}{chr(ord(c) + _FULL_WIDTH_OFFSET)}]" for c in n) for n in names
+    )
+    return f"(?:{'|'.join(spelt)})"
+
+
 def request_from(tag: re.Match[str], argument: str) -> Request:
     attributes = {
-        name.lower(): quoted[1:-1] if quoted else bare.strip(_STRAY_QUOTES + ",")
+        plain_name(name): quoted[1:-1] if quoted else bare.strip(_STRAY_QUOTES + ",")
         for name, quoted, bare in _ATTRIBUTE.findall(tag["attributes"])
     }
-    return Request(tag["name"].lower(), argument.strip(), attributes)
+    return Request(plain_name(tag["name"]), argument.strip(), attributes)
 
 
 @lru_cache(maxsize=64)
 def _next_tag(names: frozenset[str]) -> re.Pattern[str]:
-    name = f"(?:{'|'.join(map(re.escape, names))})"
+    name = in_either_width(names)
     return re.compile(
         rf"{_OPEN}(?:(?P<closing> ?[/／] ?{name}? ?{_CLOSE})"
         rf"| ?{name} ?[:：=＝]|(?<=[{ANGLE}]){name}[\s/{_ANGLE_END}])",

@@ -5,16 +5,23 @@ from bridge.speech.cues import Cue
 from bridge.speech.plan_ids import PlanIdGuard
 from bridge.speech.tags import Request
 
+_SENTENCE_ENDS = "\n。．！？.!?…♪"
+
 
 class Writer:
     def __init__(self) -> None:
         self.last = ""
         """The newest character that was written."""
+        self._last_visible = ""
         self._guard = PlanIdGuard()
         self._cues: dict[str, Cue] = {}
         self._gap = False
         self._text: list[str] = []
         self._items: list[str | Request] = []
+
+    @property
+    def in_a_sentence(self) -> bool:
+        return self._last_visible not in _SENTENCE_ENDS
 
     def say(self, text: str) -> None:
         self._speak(self._guard.feed(text))
@@ -78,6 +85,7 @@ class Writer:
         if text:
             self._text.append(text)
             self.last = text[-1]
+            self._last_visible = text.rstrip(" \t\u3000")[-1:] or self._last_visible
             self._gap = False
 
 

@@ -16,6 +16,7 @@ from bridge.outbox import Report
 from bridge.speech import Request, card, speakable
 from bridge.talk.answer import Answerer
 from bridge.talk.effects import Effects
+from bridge.talk.late import LateAnswers
 from bridge.talk.prompt import Prompt
 from bridge.talk.reply import Reply, apology
 from bridge.talk.skill import Command, Skill
@@ -43,9 +44,13 @@ class Talk:
         self._prompt = Prompt(core, skills)
         self._effects = Effects([each for skill in skills for each in skill.effects], core.phrases)
         lookups = [each for skill in skills for each in skill.lookups]
-        self._answerer = Answerer(core, coordinator, self._prompt, lookups, self._effects)
+        self._late = LateAnswers(core)
+        self._answerer = Answerer(
+            core, coordinator, self._prompt, lookups, self._effects, self._late
+        )
         self._commands = [Command(_STATUS, self._status)]
         self._commands += [each for skill in skills for each in skill.commands]
+        self._answering: set[asyncio.Task[None]] = set()
         self.timelines: deque[Timeline] = deque(maxlen=20)
         self.on_owner_message: list[Callable[[], None]] = []
 
@@ -54,18 +59,29 @@ class Talk:
         core, reply = self._core, Reply()
         thread = core.transcript.thread(utterance.thread, guest=utterance.guest)
         turn = Turn(utterance, thread, core.characters.active, reply, Timeline(core.clock.time()))
-        held, thread.held = thread.held, []
+        if held := thread.state.held:
+            self._keep_held(thread, [])
         command = None if utterance.guest else self._command(turn, held)
         with core.outbox.paused(), core.outbox.claim(0 if utterance.guest else MAX_REPORTS) as news:
             work = core.background.spawn(self._take(turn, news, command))
+            if not command:
+                self._answering.add(work)
             try:
                 while text := await reply.read():
                     yield text
             finally:
+                self._answering.discard(work)
                 if not reply.ended and not command:
                     work.cancel()
+            if turn.held and not turn.overtaken:
+                await asyncio.wait([self._keep_held(thread, [*turn.held])])
             for report in news:
                 await core.outbox.close(report.id)
+
+    def interrupt(self) -> None:
+        """Before a stop: each reply that a model is writing ends by saying so."""
+        for work in self._answering:
+            work.cancel()
 
     async def remark(self, instruction: str) -> str:
         """Something for the avatar to say unasked. It has no effects and looks nothing up."""
@@ -80,10 +96,19 @@ class Talk:
         system = self._prompt.owner_system(self._core.characters.active, lane)
         return Job("chat", system, [Message("user", text)])
 
+    def _keep_held(self, thread: Thread, held: list[Request]) -> asyncio.Task[None]:
+        async def store() -> None:
+            await self._core.transcript.save(thread)
+
+        thread.state.held = held
+        return self._core.background.spawn(store())
+
     def _command(self, turn: Turn, held: list[Request]) -> Callable[[], Awaitable[None]] | None:
         typed = turn.utterance.typed
         if _CONFIRM.fullmatch(typed):
             return partial(self._confirm, turn, held)
+        if held:
+            turn.reply.say_line(self._effects.let_go(held))
         for command in self._commands:
             if match := command.pattern.fullmatch(typed):
                 return partial(self._obey, turn, command, match)
@@ -109,6 +134,12 @@ class Talk:
             turn.reply.say_line(apology(error, advice))
         except TimeoutError:
             turn.reply.say_line(self._say("talk.out_of_time", seconds=round(seconds)))
+        except asyncio.CancelledError:
+            if not turn.reply.ended:
+                turn.reply.say_line(self._say("talk.stopping"))
+                if turn.promise:
+                    await self._late.withdraw(turn.promise)
+            raise
         except Exception as error:
             log.exception("A turn failed")
             failure = BridgeError(self._say("talk.bug"), type(error).__name__)
@@ -120,7 +151,9 @@ class Talk:
             turn.reply.end()
             self.timelines.append(turn.timeline)
         if handed_over and (late := turn.reply.take().strip()):
-            await self._core.outbox.post(Report("answer", late, requested=True))
+            await self._late.keep(turn.promise, late)
+        elif turn.promise:
+            await self._late.withdraw(turn.promise)
 
     async def _greet(self, turn: Turn, news: Sequence[Report]) -> None:
         """What comes before any answer: who is to give it, and what has just been reported."""
@@ -128,8 +161,8 @@ class Talk:
             for notify in self.on_owner_message:
                 notify()
         try:
-            turn.character = await self._cast(turn.utterance, turn.thread)
             await self._core.outbox.mark_sent(news)
+            turn.character = await self._cast(turn.utterance, turn.thread)
         except NotFoundError as error:
             log.warning("%s", error)
             turn.reply.say_line(self._say("talk.character.unknown"))
@@ -141,14 +174,14 @@ class Talk:
         if utterance.pinned_character:
             return characters.find(utterance.pinned_character)
         # A client that always names the same character must not undo a switch made by talking.
-        if utterance.picked_character and utterance.picked_character != thread.picked_character:
-            thread.picked_character = utterance.picked_character
-            await characters.activate(characters.find(utterance.picked_character))
+        if (picked := utterance.picked_character) and picked != thread.state.picked_character:
+            thread.state.picked_character = picked
+            await characters.activate(characters.find(picked))
         return characters.active
 
     async def _converse(self, turn: Turn) -> None:
         transcript, thread, utterance = self._core.transcript, turn.thread, turn.utterance
-        thread.turn += 1
+        thread.start_turn()
         reported = [] if utterance.guest else self._unseen_reports(thread)
         turn.history = transcript.window(thread) + reported
         turn.outside_since = max((e.outside_since or 0 for e in turn.history), default=0) or None
@@ -160,26 +193,24 @@ class Talk:
         saving = [transcript.save(thread, turn.character.id, [*reported, heard])]
         try:
             await self._answerer.answer(turn)
-        except asyncio.CancelledError:
-            thread.held.clear()  # Its card may never have been shown.
-            raise
         finally:
             # A recalled fact is not copied here, where forgetting it would not reach.
             kept = [e for e in turn.entries if e.role != "lookup" or e.outside_since]
             # After a hand-over the answer comes back as a report, and the thread has moved on.
-            if late := turn.reply.ended:
+            if turn.reply.ended:
                 kept = kept[:1]
-            saving.append(transcript.save(thread, turn.character.id, kept, late=late))
+            saving.append(transcript.save(thread, turn.character.id, kept))
             await asyncio.gather(*saving)
 
     def _unseen_reports(self, thread: Thread) -> list[Entry]:
         reports = self._core.outbox.sent_after(
-            thread.reports_seen, within=REPORT_MEMORY_SECONDS, most=MAX_REPORTS
+            thread.state.reports_seen, within=REPORT_MEMORY_SECONDS, most=MAX_REPORTS
         )
         if reports:
-            thread.reports_seen = reports[-1].sent_order or 0
+            thread.state.reports_seen = reports[-1].sent_order or 0
+        now = thread.turn
         return [
-            Entry("report", report.text[:MAX_REPORT_CHARS], thread.turn if report.outside else None)
+            Entry("report", report.text[:MAX_REPORT_CHARS], now if report.outside else None, now)
             for report in reports
         ]
 
@@ -191,12 +222,14 @@ class Talk:
             else:
                 turn.reply.say_line(outcome)
         finally:
-            await self._core.transcript.save(turn.thread, turn.character.id, [])
+            await self._core.transcript.save(turn.thread)
 
     async def _confirm(self, turn: Turn, held: list[Request]) -> None:
         if not held:
             raise UnavailableError(self._say("talk.held.nothing"))
-        await self._core.transcript.save(turn.thread, turn.character.id, [])
+        await self._core.transcript.save(
+            turn.thread
+        )  # So that a crash cannot lead to a second run.
         turn.reply.say_line(self._say("talk.held.confirmed"))
         await self._effects.carry_out(turn, held, doubted=False)
 

@@ -11,6 +11,7 @@ from bridge.core import Core
 from bridge.errors import BridgeError, UnavailableError
 from bridge.speech import Request, SpeechFilter, card, defang, spoken
 from bridge.talk.effects import Effects
+from bridge.talk.late import LateAnswers
 from bridge.talk.prompt import Prompt
 from bridge.talk.repeats import Repeats
 from bridge.talk.reply import apology
@@ -45,6 +46,7 @@ class Answerer:
         prompt: Prompt,
         lookups: Sequence[LookUp],
         effects: Effects,
+        late: LateAnswers,
     ) -> None:
         self._core = core
         self._say = core.phrases
@@ -52,6 +54,7 @@ class Answerer:
         self._prompt = prompt
         self._lookups = {lookup.tag: lookup for lookup in lookups}
         self._effects = effects
+        self._late = late
         self.tags = frozenset([*self._lookups, *effects.by_tag])
 
     async def answer(self, turn: Turn) -> None:
@@ -117,6 +120,7 @@ class Answerer:
                 speak(repeats.close())
         except BaseException:
             abandon()
+            draft.effects.clear()  # Left in the history, they would pass for done.
             raise
         finally:
             # With its tags, or the model would learn from its own history to leave them out.
@@ -128,7 +132,8 @@ class Answerer:
     def _take_request(self, turn: Turn, draft: _Draft, request: Request) -> None:
         lookup = self._lookups.get(request.tag)
         if lookup is None:
-            if request not in draft.effects:
+            if request not in turn.asked:
+                turn.asked.append(request)
                 draft.effects.append(request)
             return
         draft.wants_lookup = True
@@ -156,10 +161,8 @@ class Answerer:
         """Waits for the look-ups and adds their results. False if every one of them failed."""
         tasks = [task for _, task in draft.lookups]
         _, slow = await asyncio.wait(tasks, timeout=self._core.settings.lookup_patience_seconds)
-        if slow and self._core.outbox.listening and not turn.reply.ended:
-            # AITuberKit locks its input box during a reply, so the rest comes as a report.
-            turn.reply.say_line(self._say("talk.taking_long"))
-            turn.reply.end()
+        if slow:  # AITuberKit locks its input box during a reply.
+            await self._late.promise(turn)
         results, failures, outside = [], [], False
         for request, task in draft.lookups:
             try:

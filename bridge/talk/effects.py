@@ -29,11 +29,20 @@ class Effects:
             try:
                 act = self._doubt(turn, effect, request) if doubted else effect.run(turn, request)
                 turn.reply.say_line(await act)
+                turn.started_work |= effect.with_outside_text is WithOutsideText.USE_OWNERS_WORDS
             except BridgeError as error:
                 log.warning("<%s> was not carried out: %s", request.tag, error)
                 turn.reply.say_line(apology(error, self._say("talk.advice")))
         if len(requests) > MAX_PER_REPLY:
             turn.reply.say_line(self._say("talk.too_many", most=MAX_PER_REPLY))
+
+    def let_go(self, held: Sequence[Request]) -> str:
+        """What to say when the next message was not 確定, so that nothing is lost unnoticed."""
+        kinds = dict.fromkeys(self._title(request) for request in held)
+        return self._say("talk.held.dropped", what=" / ".join(kinds))
+
+    def _title(self, request: Request) -> str:
+        return self._say(f"{self.by_tag[request.tag].phrases}.title")
 
     async def _doubt(self, turn: Turn, effect: Effect, request: Request) -> str:
         if effect.with_outside_text is WithOutsideText.ALLOW:
@@ -48,7 +57,7 @@ class Effects:
         return await self._hold(turn, effect, request)
 
     async def _hold(self, turn: Turn, effect: Effect, request: Request) -> str:
-        if turn.reply.ended:
+        if turn.reply.ended or turn.overtaken:
             # The owner might type 確定 for something else before this card has been shown.
             raise InputError(self._say("talk.held.too_late"))
         if effect.pin:
@@ -58,10 +67,10 @@ class Effects:
         request = Request(request.tag, defang(request.argument), details)
         if len(str(request)) > MAX_HELD_CHARS:
             raise InputError(self._say("talk.held.too_long"))
-        first_of_its_kind = all(held.tag != request.tag for held in turn.thread.held)
-        turn.thread.held.append(request)
+        first_of_its_kind = all(held.tag != request.tag for held in turn.held)
+        turn.held.append(request)
         shown = card(
-            self._say("talk.held.title", what=self._say(f"{effect.phrases}.title")),
+            self._say("talk.held.title", what=self._title(request)),
             request.argument,
             *(f"{name}: {value}" for name, value in details.items()),
             self._say("talk.held.how"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bridge.characters import Character
 from bridge.core import Core
 from bridge.speech import EMOTIONS, MOTIONS
+from bridge.talk.room import Room
 from bridge.talk.skill import Effect, LookUp, Skill
 from bridge.talk.turn import Turn
 from bridge.transcript import Entry
@@ -25,6 +26,7 @@ class Prompt:
     def __init__(self, core: Core, skills: Sequence[Skill]) -> None:
         self._core = core
         self._skills = skills
+        self.room = Room(core.clock)
         say = core.phrases
         self._speech_rules = say(
             "talk.prompt.speech",
@@ -66,9 +68,9 @@ class Prompt:
             system = self.owner_system(turn.character, lane)
             context += [await skill.briefing(turn, lane) for skill in self._skills]
         messages = [
-            *map(_message, turn.history),
+            *map(_message, self.room.history(turn, lane)),
             Message("user", f"<context>\n{_paragraphs(*context)}\n</context>\n{utterance.text}"),
-            *map(_message, turn.entries),
+            *map(_message, self.room.entries(turn, lane)),
         ]
         if already_said:
             last = messages.pop()

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from bridge.characters import Character
+from bridge.speech import Request
 from bridge.talk.reply import Reply
 from bridge.talk.utterance import Utterance
 from bridge.transcript import Entry, Thread
@@ -38,7 +39,22 @@ class Turn:
     outside_since: int | None = None
     """Set while outside text is in the model's context."""
     started_work: bool = False
-    """An investigation or council has been started from the owner's words."""
+    """An investigation or council has been asked for."""
+    asked: list[Request] = field(default_factory=list)
+    """The effects that the model has written, in any round."""
+    held: list[Request] = field(default_factory=list)
+    """They can be confirmed once the client has read the whole reply."""
+    promise: str = ""
+    """Set when the rest of the answer is to come as a report."""
+    _number: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._number = self.thread.state.messages_heard = self.thread.state.messages_heard + 1
+
+    @property
+    def overtaken(self) -> bool:
+        """A newer message has come in this thread."""
+        return self._number != self.thread.state.messages_heard
 
     def take_in_outside_text(self) -> None:
         self.outside_since = self.thread.turn

@@ -32,6 +32,7 @@ class ChatBody(BaseModel):
             images=images,
             guest=bool(self.live),
             may_approve=not self.dictated,
+            hears_reports=True,
             picked_character=self.character,
         )
 
