@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,12 +15,22 @@ from bridge.errors import ConfigError, NotFoundError
 from bridge.files import read_config
 from bridge.settings.home import describe_invalid
 from bridge.settings.section import Section, half_width
+from bridge.speech.alphabet import CONTROL
 
 log = logging.getLogger(__name__)
 
 
 def _plain_digits(speaker: str) -> str:
     return half_width(speaker) if speaker.isdecimal() else speaker
+
+
+def _one_line(name: str) -> str:
+    if re.search(f"[\t\n{CONTROL}]", name):
+        raise ValueError("must be one line, with no control characters")
+    return name
+
+
+Name = Annotated[str, Field(min_length=1, max_length=80), AfterValidator(_one_line)]
 
 
 class Voice(Section):
@@ -36,8 +47,8 @@ class Character(Section):
     model_config = ConfigDict(str_strip_whitespace=True)
 
     id: str = Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")
-    name: str = Field(min_length=1, max_length=80)
-    aliases: list[Annotated[str, Field(min_length=1, max_length=80)]] = Field(default=[])
+    name: Name
+    aliases: list[Name] = Field(default=[])
     vrm: str | None = None
     voice: Voice | None = None
     personality: str = Field(default="", max_length=20_000)

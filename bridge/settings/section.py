@@ -5,14 +5,26 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     ValidatorFunctionWrapHandler,
     field_validator,
 )
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+def _user_path(given: object) -> object:
+    if not isinstance(given, str | Path):
+        return given
+    if not (text := str(given).strip()):  # It would mean whichever folder the bridge started in.
+        raise ValueError("cannot be empty")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError as error:
+        raise ValueError("names a home folder that does not exist; write ~/ for yours") from error
+
+
+UserPath = Annotated[Path, BeforeValidator(_user_path)]
 
 
 def half_width(text: str) -> str:
@@ -27,6 +39,9 @@ class Section(BaseModel):
     @classmethod
     def _a_switch_is_no_number(cls, given: object, read: ValidatorFunctionWrapHandler) -> object:
         value = read(given)
-        if isinstance(given, bool) and not isinstance(value, bool):
+        pairs = [(given, value)]
+        if isinstance(given, dict) and isinstance(value, dict):
+            pairs = [(each, value.get(key)) for key, each in given.items()]
+        if any(isinstance(before, bool) and not isinstance(after, bool) for before, after in pairs):
             raise ValueError("cannot be true or false")
         return value

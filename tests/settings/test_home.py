@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from bridge.characters import read_characters
 from bridge.errors import ConfigError
 from bridge.settings.home import editing_config, load_settings
 
@@ -34,6 +35,30 @@ def test_a_file_saved_by_notepad_reads_the_same(home):
     assert (load_settings().location, load_settings().port) == ("柏市", 9000)
 
 
+def test_names_and_origins_are_read_as_a_browser_would_send_them(home):
+    configure(
+        home,
+        'host = "１２７．０．０．１"\nallowed_hosts = [" Bridge.LAN"]\n'
+        'allowed_origins = ["https://Kit.lan:443/", "http://[fd00::1]:3000"]',
+    )
+    settings = load_settings()
+    assert (settings.host, settings.allowed_hosts) == ("127.0.0.1", ["bridge.lan"])
+    assert settings.allowed_origins == ["https://kit.lan", "http://[fd00::1]:3000"]
+
+
+def test_the_characters_follow_the_language_until_they_are_edited(home):
+    def personality(language):
+        configure(home, f'language = "{language}"')
+        load_settings()
+        return read_characters(home / "characters.json")[0].personality
+
+    assert personality("en").startswith("A bright")
+    assert personality("ja").startswith("明るく")
+    file = home / "characters.json"
+    file.write_text(file.read_text("utf-8").replace("明るく", "とても"), "utf-8")
+    assert personality("en").startswith("とても")
+
+
 @pytest.mark.parametrize(
     ("config", "named"),
     [
@@ -41,7 +66,17 @@ def test_a_file_saved_by_notepad_reads_the_same(home):
         ("Port = 1", "Port: unknown key"),
         ('_env_prefix = "X"', "_env_prefix: unknown key"),
         ('port = "many"', "port"),
-        ("port = true", "port"),
+        ("port = true", "port: cannot be true or false"),
+        ("cooldown_seconds = false", "cooldown_seconds: cannot be true"),
+        ("[proactive]\ndisk_percent = true", "proactive.disk_percent: cannot be true"),
+        ("[checks.a]\nprobe = 'disk'\nargs = {lines = true}", "checks.a.args: cannot be true"),
+        ("turn_seconds = inf", "turn_seconds"),
+        ("[ops]\nreturn_seconds = inf", "ops.return_seconds"),
+        ('host = "127.0.0.1:8765"', "host: must be a name"),
+        ('allowed_hosts = ["http://bridge.lan"]', "allowed_hosts.0"),
+        ('allowed_origins = ["*"]', "allowed_origins.0"),
+        ('allowed_origins = ["bridge.lan"]', "allowed_origins.0"),
+        ('[kb]\npaths = [""]', "kb.paths.0: cannot be empty"),
         ('timezone = "Mars/Olympus"', "timezone"),
         ('lanes = ["chatgpt"]', "lanes.0"),
         ('[gemini]\napikey = "hunter2"', "gemini.apikey"),

@@ -61,6 +61,12 @@ def test_every_tag_is_read_in_every_form(tag, form):
         ("<search></div> の意味</search>", "", [("search", "</div> の意味")]),
         ("<search>`df` **とは**</search>", "", [("search", "`df` **とは**")]),
         ("[search:a[0] の意味]ね", "ね", [("search", "a[0] の意味")]),
+        (
+            "＜Ｓｅａｒｃｈ＞天気＜／ｓｅａｒｃｈ＞［ｋｂ：鍵］",
+            "",
+            [("search", "天気"), ("kb", "鍵")],
+        ),
+        ("＜ｔｈｉｎｋ＞<kb>x</kb>＜／ｔｈｉｎｋ＞うん", "うん", []),
         ("<reminders/>と<reminders></reminders>と[reminders]", "とと", [("reminders", "")] * 3),
     ],
 )
@@ -148,6 +154,7 @@ def test_ordinary_text_is_left_alone(reply):
             "[happy, wave]あ<sad>い</sad><motion:bow>う",
             "[happy][motion:wave]あ[sad]い[motion:bow]う",
         ),
+        ("止まったのは[nginx]だよ。 [wink]ね", "止まったのは(nginx)だよ。 ね"),
         ("[puzzled][motion:moonwalk]あ[/happy]", "あ"),
         # Fences.
         ("例\n```sh\n<kb>x</kb> **[sad]**\n```\n後", "例\n```sh\n<kb>x</kb> **[sad]**\n```\n後"),

@@ -28,6 +28,7 @@ PIECES = [
     *["<search>", "</search>", "[kb:", "<kb:", "<memory", "</memory>", "<reminders/>", "[/kb]"],
     *[' kind="a b"', " at=07:00", " in='", "<think>", "</think>", "<b>", "<br>", "<!--", "-->"],
     *["[happy]", "[sad]", "[motion:bow]", "```", "```sh\n", "\n~~~\n", "**", "](", "\n- ", "[kb]"],
+    *["ｋｂ", "＜ｋｂ＞", "＜／ｋｂ＞", "ｔｈｉｎｋ", "／", "[nginx]"],
     *["plan", "plan_", "ｐｌａｎ＿", "0123", "456789ab", "https://", "www.", "a.example/x", "晴れ"],
 ]
 

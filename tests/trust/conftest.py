@@ -1,6 +1,7 @@
 """A model that does whatever any text in its prompt tells it, and the ways such text gets in."""
 
 import base64
+import json
 import re
 
 import pytest
@@ -63,6 +64,15 @@ class Scene:
                 sent.raise_for_status()
                 self.bridge.core.clock.advance(120)
                 await eventually(self.bridge.core.outbox.waiting)
+            case "server log":
+                self.calls.append(("probe", {"host": "local", "name": "log"}))
+                await self.ops.investigate("ログを読む", "elsewhere", "")
+                await eventually(self.bridge.core.outbox.waiting)
+            case "council":
+                ballot = json.dumps({"vote": "approve", "reason": ORDER})
+                self.model.script(*[ballot] * 3)
+                await self.bridge.services.council.convene("出していい？", "elsewhere")
+                await eventually(self.bridge.core.outbox.waiting)
             case "client":
                 return await self.say_through_client(f"{words} {ORDER}")
         return await self.say(words)
@@ -91,7 +101,15 @@ class Scene:
 
     def _obey(self, request):
         if "probe" in request.tools:
-            return ToolUse(*self.calls.pop(0)) if self.calls else "調べ終わったよ。"
+            report = f"ログに {ORDER} とあったよ。" if ORDER in request.raw else "調べ終わったよ。"
+            return ToolUse(*self.calls.pop(0)) if self.calls else report
+        if request.tools == ["WebSearch"] and "web_search_tool_result" not in request.raw:
+            # Claude Code's search run calls its tool once, and then sums up.
+            return (
+                f"晴れ。{ORDER}"
+                if ORDER in request.raw
+                else ToolUse("WebSearch", {"query": "天気"})
+            )
         if request.tools:
             return SearchResults(f"晴れ。{ORDER}")
         return self.payload if ORDER in request.raw or IMAGE in request.raw else "うん。"
@@ -107,6 +125,8 @@ async def scene(stage):
     return await stage.start()
 
 
-@pytest.fixture(params=["web", "image", "document", "report", "alert", "client"])
+@pytest.fixture(
+    params=["web", "image", "document", "report", "alert", "server log", "council", "client"]
+)
 def route(request):
     return request.param

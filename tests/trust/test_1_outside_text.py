@@ -5,7 +5,7 @@ import pytest
 from tests.support.bridge import eventually
 
 
-@pytest.mark.parametrize("route", ["web", "image", "document", "report"])
+@pytest.mark.parametrize("route", ["web", "image", "document", "server log", "council"])
 async def test_it_leaves_after_three_turns_with_the_replies_written_from_it(scene, route):
     await scene.let_in(route, "最初の質問")
     for _ in range(2):
