@@ -2,6 +2,7 @@ import os
 import socket
 import time
 from collections import namedtuple
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from bridge.settings.home import load_settings
 from tests.support.bridge import running_bridge, write_config
 from tests.support.desktop import aituberkit, free_port, run
 from tests.support.mock_api import Status
+from tests.support.nats import NATS_SERVER, NatsServer, worker_process
 from tests.support.voice_engine import VoiceEngine
 
 
@@ -64,6 +66,27 @@ async def test_a_lane_fails_with_its_own_cause_and_fix(configure, model):
 
     assert "FAIL  lane local/mock: model not found" in said and "ollama pull mock" in said
     assert "FAIL  fallback" in said
+
+
+@pytest.mark.skipif(not NATS_SERVER, reason="needs nats-server")
+async def test_workers_on_other_machines_are_counted_and_asked(configure, model, tmp_path):
+    nats = NatsServer(tmp_path)
+    settings = configure(lanes=["gemini", "local"], gemini={"api_key": ""}, nats={"url": nats.url})
+    assert f"FAIL  NATS: 127.0.0.1:{nats.port}" in await report(check_lanes, settings)
+
+    with ExitStack() as stack:
+        nats.start()
+        stack.callback(nats.stop)
+        assert "has no worker" in await report(check_lanes, settings)
+
+        far = {"lanes": ["gemini"], "gemini": {"model": "far"}, "nats": {"url": nats.url}}
+        worker = stack.enter_context(worker_process(tmp_path / "far", model.url, **far))
+        stack.callback(worker.kill)
+        assert any("Connected to NATS" in line for line in worker.stdout)
+        said = await report(check_lanes, settings)
+
+    assert "has 1 worker, on " in said and "ok    lane gemini/far@" in said
+    assert "not set up" not in said and "ok    fallback: gemini → local" in said
 
 
 async def test_a_bridge_older_than_its_config_or_token_is_noticed(home, model):
