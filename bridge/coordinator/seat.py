@@ -9,7 +9,7 @@ from bridge.workers.worker import Cause, Worker, WorkerError
 
 # What a cause says about the next task. Those not listed are faults of the one request.
 MENDABLE: set[Cause] = {"login", "missing", "unreachable"}
-OF_THE_MODEL: set[Cause] = {"limit", "down", "crashed", "cut", *MENDABLE}
+OF_THE_MODEL: set[Cause] = {"limit", "down", "crashed", "cut", "tools", *MENDABLE}
 OF_THE_ROLE: set[Cause] = {"silent", "empty", "rejected"}
 
 LONGEST_BACKOFF = 15 * 60

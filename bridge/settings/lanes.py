@@ -63,7 +63,7 @@ def _existing(path: Path) -> Path:
 ExistingFile = Annotated[UserPath, AfterValidator(_existing)]
 NatsAddress = Annotated[SecretStr, BeforeValidator(_tidy), AfterValidator(_nats_address)]
 LaneName = Annotated[
-    Literal["claude", "gemini", "local"], BeforeValidator(_lower), BeforeValidator(_tidy)
+    Literal["claude", "gemini", "local", "agent"], BeforeValidator(_lower), BeforeValidator(_tidy)
 ]
 ModelName = Annotated[str, Field(pattern=r"^[^\s-][^\r\n]*$"), BeforeValidator(_tidy)]
 WebAddress = Annotated[str, BeforeValidator(_tidy), AfterValidator(_web_address)]
@@ -114,6 +114,21 @@ class LocalSettings(Section):
     """How many tasks of one kind run at once."""
 
 
+class AgentSettings(Section):
+    program: Annotated[
+        Literal["gemini", "antigravity"], BeforeValidator(_lower), BeforeValidator(_tidy)
+    ] = "gemini"
+    """The agent program behind the lane `agent`: Gemini CLI, or Antigravity CLI."""
+    command: list[str] = Field(default=[])
+    """How to start that program; by default `gemini` or `agy` from PATH."""
+    model: ModelName = "flash"
+    """The model that Gemini CLI asks; Antigravity uses the one chosen in its own settings."""
+    timeout_seconds: float = Field(default=30, gt=0)
+    """How long a conversation waits on a silent program, starting included, before it moves on."""
+    concurrency: int = Field(default=3, ge=1)
+    """How many tasks of one kind run at once; each is a process."""
+
+
 class NatsSettings(Section):
     url: NatsAddress | None = None
     """The NATS server through which workers on other machines join the lanes."""
@@ -161,6 +176,7 @@ class LaneKeys(Section):
     claude: ClaudeSettings = ClaudeSettings()
     gemini: GeminiSettings = Field(default_factory=GeminiSettings)
     local: LocalSettings = LocalSettings()
+    agent: AgentSettings = AgentSettings()
     nats: NatsSettings = NatsSettings()
 
     def profile_limit(self, lane: str) -> int | None:

@@ -28,10 +28,17 @@ def _local(settings: Settings, phrases: Phrases) -> Iterator[Worker]:
         yield SearxngWorker(url, phrases)
 
 
+def _agent(settings: Settings, phrases: Phrases) -> Iterator[Worker]:
+    from bridge.workers.agent import AgentWorker
+
+    yield AgentWorker(settings.agent, settings.home / "agent", phrases)
+
+
 LANES: dict[str, Callable[[Settings, Phrases], Iterator[Worker]]] = {
     "claude": _claude,
     "gemini": _gemini,
     "local": _local,
+    "agent": _agent,
 }
 
 

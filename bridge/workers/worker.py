@@ -22,6 +22,7 @@ Cause = Literal[
     "endless",
     "busy",
     "gone",
+    "tools",
     "engines_blocked",
     "search_failed",
 ]
