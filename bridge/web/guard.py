@@ -12,6 +12,7 @@ from bridge.keys import same_secret
 from bridge.web import http
 from bridge.web.openai import shapes
 
+MAX_PATH_CHARS = 1_000
 LOOPBACK_ORIGIN = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
 
 # A name can be pointed at this machine by whoever owns it. An address cannot.
@@ -39,7 +40,11 @@ class Guard:
         app = self._app
         if scope["type"] == "http":
             request = HTTPConnection(scope)
-            if foreign := self._foreign(request):
+            if len(scope["path"]) > MAX_PATH_CHARS:  # The router would choke on so long a number.
+                app = _refusal(
+                    request, 414, f"The path is longer than {MAX_PATH_CHARS:,} characters."
+                )
+            elif foreign := self._foreign(request):
                 app = foreign
             elif refused := self._unauthorised(request):
                 if scope["method"] == "GET" and "text/html" in request.headers.get("accept", ""):

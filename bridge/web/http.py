@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 
 from bridge.errors import BridgeError, InputError, NotFoundError, TooLargeError
 from bridge.settings.home import describe_invalid
@@ -49,9 +49,14 @@ async def read_json(request: Request, model: type[Model], limit: int = MAX_BODY_
     return parse_json(await read_body(request, limit), model)
 
 
-def refusal(status: int, message: str, advice: str = "") -> JSONResponse:
-    body = {"error": message} | ({"advice": advice} if advice else {})
-    return JSONResponse(body, status, {"www-authenticate": "Bearer"} if status == 401 else None)
+def json_response(data: Any, status: int = 200) -> Response:
+    """Unlike starlette's, it survives half a character, which a refusal may be quoting."""
+    challenge = {"www-authenticate": "Bearer"} if status == 401 else None
+    return Response(_to_json(data).encode(errors="replace"), status, challenge, "application/json")
+
+
+def refusal(status: int, message: str, advice: str = "") -> Response:
+    return json_response({"error": message} | ({"advice": advice} if advice else {}), status)
 
 
 def status_of(error: BridgeError) -> int:

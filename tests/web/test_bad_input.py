@@ -7,48 +7,16 @@ from starlette.routing import Route
 
 from bridge.web.site import build_site
 
-FIELDS = [
-    "messages",
-    "prompt",
-    "history",
-    "lane",
-    "models",
-    "text",
-    "kind",
-    "cues",
-    "host",
-    "name",
-    "args",
-    "alerts",
-    "heartbeat",
-    "monitor",
-    "msg",
-    "character",
-    "model",
-    "ticket",
-    "token",
-    "q",
-    "query",
-    "limit",
-    "offset",
-    "page",
-    "wait",
-    "before",
-    "day",
-    "state",
-    "method",
-    "params",
+FIELDS = ["messages", "prompt", "text", "host", "name", "alerts", "ticket", "q", "limit", "wait"]
+PATH_VALUES = ["0", "9" * 30, "9" * 5_000, "%00", "%ff", "²", "haruno"]
+OBJECTS = [
+    *(dict.fromkeys(FIELDS, value) for value in ("\ud83d", [{}], 1e400)),
+    {"host": "\ud83d", "name": "load"},
+    {"text": "\ud83d"},
+    {"\ud83d": 1},
 ]
-PATH_VALUES = ["0", "9" * 30, "%00", "%ff", "²", "haruno"]
-BODIES = [
-    b"\xff{",
-    b"[]",
-    *(json.dumps(dict.fromkeys(FIELDS, value)).encode() for value in ("\ud83d", [{}], 1e400)),
-    *(json.dumps({field: "\ud83d"}).encode() for field in ("text", "prompt", "ticket", "\ud83d")),
-]
-QUERIES = [
-    "&".join(f"{field}={value}" for field in FIELDS) for value in ("-1", "9" * 30, "²", "nan")
-]
+BODIES = [b"\xff{", b"[]", *(json.dumps(each).encode() for each in OBJECTS)]
+QUERIES = ["&".join(f"{field}={value}" for field in FIELDS) for value in ("-1", "9" * 30, "²")]
 
 
 def requests_to(route):

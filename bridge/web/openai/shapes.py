@@ -5,25 +5,24 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 
 from bridge.characters import Character
 from bridge.speech import Cue, Said, Shown, WireReader
 from bridge.speech.cards import FENCE
-from bridge.web.http import frame
+from bridge.web.http import frame, json_response
 
 _CODES = {401: "invalid_api_key", 404: "model_not_found", 413: "context_length_exceeded"}
 
 
-def refusal(status: int, message: str, advice: str = "") -> JSONResponse:
+def refusal(status: int, message: str, advice: str = "") -> Response:
     error = {
         "message": f"{message} {advice}".strip(),
         "type": "server_error" if status >= 500 else "invalid_request_error",
         "param": None,
         "code": _CODES.get(status),
     }
-    challenge = {"www-authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"error": error}, status, challenge)
+    return json_response({"error": error}, status)
 
 
 def model_entry(character: Character) -> dict[str, Any]:
@@ -58,10 +57,10 @@ class Completion:
             "model": model,
         }
 
-    def whole(self, text: str) -> JSONResponse:
+    def whole(self, text: str) -> Response:
         message = {"role": "assistant", "content": text}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        return JSONResponse({**self._head, "object": "chat.completion", "choices": [choice]})
+        return json_response({**self._head, "object": "chat.completion", "choices": [choice]})
 
     async def chunks(self, pieces: AsyncGenerator[str, None]) -> AsyncGenerator[bytes, None]:
         opening = {"role": "assistant"}
