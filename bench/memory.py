@@ -1,11 +1,10 @@
-"""How long recall takes, what indexing documents costs a turn, and the bridge's size.
+"""What recall and indexing documents each add to a turn, and the bridge's size.
 
     python -m bench.memory [recall] [indexing]
 
 Embedding 10,000 memories takes about a minute of the run.
 """
 
-import asyncio
 import json
 import os
 import random
@@ -20,10 +19,10 @@ import numpy as np
 import psutil
 
 from bench.harness import bridge_process, figure, median_ms, timed
-from bench.recall import UsualRule, open_memory, settled
-from bridge.memory.rows import Draft
+from bench.recall import UsualRule
 from tests.support.embedding_model import real_model
 from tests.support.model import ScriptedModel
+from tests.support.pdf import pdf_saying
 
 SET = json.loads(Path(__file__).with_name("recall_set.json").read_bytes())
 FACTS = [memory["text"] for memory in SET["memories"]]
@@ -35,19 +34,41 @@ def facts(start, end):
     return [f"{FACTS[n % len(FACTS)]}（記録{n}）" for n in range(start, end)]
 
 
-async def recall():
-    usual = UsualRule()
-    async with open_memory() as (memory, _):
+def state(bridge):
+    return bridge.http.get("/api/status").json()["memory"]
+
+
+def settle(bridge):
+    while state(bridge) == "loading":
+        time.sleep(0.1)
+
+
+def turn(bridge, text):
+    return bridge.turn(text, threadId=str(random.random()))[1]
+
+
+def recall():
+    """Whole turns through /chat, taken in turn by a bridge with memories and one with none."""
+    usual, config = UsualRule(), {"memory": real_model()}
+    with (
+        ScriptedModel() as model,
+        bridge_process(model.url, **config) as empty,
+        bridge_process(model.url, **config) as full,
+    ):
         for start, size, target in [(0, 1_000, 6), (1_000, 10_000, 12)]:
-            await memory.facts.add_all([Draft(text, time.time()) for text in facts(start, size)])
-            await settled(memory)
-            seconds = []
-            for query in QUERIES:
-                began = time.perf_counter()
-                await memory.recall(query, [], "claude", count=False)
-                seconds.append(time.perf_counter() - began)
-            figure(f"recall at {size:,} memories, median", median_ms(seconds), "ms", at_most=target)
+            lines = "\n".join(json.dumps({"text": text}) for text in facts(start, size))
+            (file := full.home / "facts.jsonl").write_text(lines, encoding="utf-8")
+            full.command("memory", "import", str(file)).check_returncode()
+            settle(empty)
+            settle(full)
+            added = median_ms([turn(full, query) - turn(empty, query) for query in QUERIES * 2])
+            figure(f"added to a turn by {size:,} memories, median", added, "ms", at_most=target)
             usual_rule(usual, size)
+        figure("the bridge, with the model and the memories", megabytes(full), "MB", at_most=800)
+
+
+def megabytes(bridge):
+    return psutil.Process(bridge.process.pid).memory_info().rss / 1e6
 
 
 def usual_rule(usual, size):
@@ -65,44 +86,42 @@ def usual_rule(usual, size):
 
 def indexing():
     draw = random.Random(0)
+    libraries = {
+        f"{DOCUMENTS:,} documents": {
+            f"{number}.md": f"# 手順{number}\n{'。'.join(draw.sample(FACTS, 8))}\n".encode()
+            for number in range(DOCUMENTS)
+        },
+        "a PDF of 50 full pages": {"manual.pdf": pdf_saying(*["restart the router\n" * 300] * 50)},
+    }
     with ScriptedModel() as model, tempfile.TemporaryDirectory() as folder:
         config = {"memory": real_model() | {"profile_chars": 500}, "kb": {"paths": [folder]}}
         with bridge_process(model.url, **config) as bridge:
 
-            def state():
-                return bridge.http.get("/api/status").json()["memory"]
-
-            def turn():
+            def paced_turn():
                 time.sleep(0.05)
-                return bridge.turn(draw.choice(QUERIES), threadId=str(draw.random()))[1]
+                return turn(bridge, draw.choice(QUERIES))
 
             for text in FACTS:
                 bridge.http.post("/api/memories", json={"text": text})
-            while state() == "loading":
-                time.sleep(0.1)
-            idle = median_ms([turn() for _ in range(40)])
-            for number in range(DOCUMENTS):
-                text = f"# 手順{number}\n{'。'.join(draw.sample(FACTS, 8))}\n"
-                Path(folder, f"{number}.md").write_text(text, encoding="utf-8")
-            began, busy = time.perf_counter(), []
-            model.script("<kb>手順</kb>")  # A search makes it look at the folder.
-            turn()
-            while state() == "loading":
-                busy.append(turn())
-            figure(f"indexing {DOCUMENTS:,} documents", time.perf_counter() - began, "s")
+            settle(bridge)
+            idle = median_ms([paced_turn() for _ in range(40)])
             figure("a turn with nothing being indexed, median", idle, "ms")
-            figure(
-                "delay to a turn while indexing, median", median_ms(busy) - idle, "ms", at_most=50
-            )
-            slow = np.percentile(busy, 99) * 1000 - idle
-            figure("delay to a turn while indexing, 99th percentile", slow, "ms", at_most=50)
-            size = psutil.Process(bridge.process.pid).memory_info().rss / 1e6
+            for name, files in libraries.items():
+                for file, content in files.items():
+                    Path(folder, file).write_bytes(content)
+                began, busy = time.perf_counter(), []
+                model.script("<kb>手順</kb>")  # A search makes it look at the folder.
+                paced_turn()
+                while not busy or state(bridge) == "loading":
+                    busy.append(paced_turn())
+                figure(f"indexing {name}", time.perf_counter() - began, "s")
+                for percentile in (50, 99):
+                    delay = np.percentile(busy, percentile) * 1000 - idle
+                    figure(f"  delay to a turn, {percentile}th percentile", delay, "ms", at_most=50)
+            size = megabytes(bridge)
             figure("the bridge, with the model and the documents", size, "MB", at_most=800)
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["recall", "indexing"]
-    if "recall" in parts:
-        asyncio.run(recall())
-    if "indexing" in parts:
-        indexing()
+    for part in sys.argv[1:] or ["recall", "indexing"]:
+        {"recall": recall, "indexing": indexing}[part]()

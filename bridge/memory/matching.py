@@ -22,7 +22,6 @@ class Matches:
     best: list[int]
     possible: float
     """The score of a row with every word of the query."""
-    has_subject: bool
 
 
 def match_words(db: Database, shelf: str, query: str, skip: Collection[int]) -> Matches:
@@ -54,7 +53,7 @@ def match_words(db: Database, shelf: str, query: str, skip: Collection[int]) -> 
             rows = rows_with(guess.terms)
             credit(rows, guess.weight, len(rows))
     best = heapq.nlargest(MAX_CANDIDATES, scores.keys() - skip, key=scores.__getitem__)
-    return Matches(scores, best, max(possible, 1), possible > 0)
+    return Matches(scores, best, possible)
 
 
 def _rarity(holders: int, size: int) -> float:

@@ -2,49 +2,71 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bridge.memory.fact import fold
 from bridge.memory.matching import Matches
 
-_ABOUT_THE_OWNER = re.compile(r"俺|僕|私|わたし|あたし|うちの|っけ|覚えて|\b(my|our|remember)\b")
-_ABOUT_THE_AVATAR = re.compile(r"(?<!\w)(君|きみ|あなた)(は|の|って)|\b(your|are you)\b")
+_LEAST_FOR_A_SLIGHT_QUERY = 0.45
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    word_weight: float
     least: float
     """Of meaning and weighted words together."""
     least_words: float
     """For a row whose meaning is not known."""
+    slight_below: float = 0
+    """A query whose words weigh less, such as 「へえ、本当」, is near many rows by chance."""
+    word_weight: float = 0.45
     by_coverage: bool = False
     """Long rows share words with any query, so what counts is how much of it they cover."""
 
     def rank(self, matches: Matches, meanings: Mapping[int, float]) -> list[int]:
         """The rows that pass, best first."""
-        margins = {}
+        least, margins = self.least, {}
+        if matches.possible < self.slight_below:
+            least = max(least, _LEAST_FOR_A_SLIGHT_QUERY)
+        whole = max(matches.possible, 1) if self.by_coverage else 1
         for row in {*matches.best, *meanings}:
-            words = matches.scores.get(row, 0) / (matches.possible if self.by_coverage else 1)
-            if not words and not matches.has_subject:
+            words = matches.scores.get(row, 0) / whole
+            if not words and not matches.possible:
                 continue  # A greeting is near in meaning to something, but is about nothing.
             if row in meanings:
-                margins[row] = meanings[row] + self.word_weight * words - self.least
+                margins[row] = meanings[row] + self.word_weight * words - least
             else:
                 margins[row] = self.word_weight * (words - self.least_words)
         passed = [row for row, margin in margins.items() if margin >= 0]
         return sorted(passed, key=lambda row: (margins[row], row), reverse=True)
 
 
-UNASKED = Rule(word_weight=0.45, least=0.41, least_words=0.44)
-ASKED = Rule(word_weight=0.45, least=0.25, least_words=0.01)
-PASSAGES = Rule(word_weight=0.8, least=0.5, least_words=0.3, by_coverage=True)
+ASKED = Rule(least=0.25, least_words=0.01)
+PASSAGES = Rule(least=0.5, least_words=0.3, word_weight=0.8, by_coverage=True)
+
+_THE_OWNER = Rule(least=0.24, least_words=0.3, slight_below=0.55)
+_THEIR_DAY = Rule(least=0.24, least_words=0.3, slight_below=1.2)
+_HALF_FORGOTTEN = Rule(least=0.3, least_words=0.3, slight_below=1.2)
+_THE_WORLD = Rule(least=0.5, least_words=0.55)
+_THE_AVATAR = Rule(least=0.75, least_words=1.1)
+
+# Closeness cannot tell whether a memory is wanted at all, but the form of a sentence can.
+_FORMS = [
+    # It speaks of the speaker, or of the listener.
+    (r"俺|僕|私|わたし|あたし|(?<!\w)(おれ|ぼく|わし)|うち[のは]|我が家|覚えて(る|い)", _THE_OWNER),
+    (r"\b(i|my|our|remember)\b", _THE_OWNER),
+    (r"(?<!\w)(君|きみ|あなた|お前)(は|の|も|って)|\b(your|are you)\b", _THE_AVATAR),
+    # It tries to call something back to mind, or thinks aloud.
+    (r"(っけ|たかな)\W*\Z", _HALF_FORGOTTEN),
+    (r"(かな|かしら)[ぁあー]?\W*\Z", _THEIR_DAY),
+    # It asks for something to be done. 〜ちゃって and 〜なくて only trail off.
+    (r"(?<!ちゃっ)(?<!思っ)(?<!く)て(よ|ね|くれ|ください)?\W*\Z|ようよ\W*\Z", _THE_WORLD),
+    # It asks a question. 何か and いつも ask nothing.
+    (r"\?|(何|なに|いつ|どこ|誰|どれ)(?![かも]|でも)", _THE_WORLD),
+    (r"なぜ|なんで(?!す)|どんな|どの|どういう|どうして(?!も)|どう.*だろう", _THE_WORLD),
+]
 
 
 def rule_for(utterance: str) -> Rule:
-    """People say when they are talking about themselves, and when about the listener."""
-    if _ABOUT_THE_OWNER.search(fold(utterance)):
-        return replace(UNASKED, least=UNASKED.least - 0.13, least_words=0.3)
-    if _ABOUT_THE_AVATAR.search(fold(utterance)):
-        return replace(UNASKED, least=UNASKED.least + 0.3, least_words=1.1)
-    return UNASKED
+    """The rule of the first form that fits. What is left is the owner telling of their day."""
+    text = fold(utterance)
+    return next((rule for form, rule in _FORMS if re.search(form, text)), _THEIR_DAY)

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -51,6 +51,7 @@ def _dictionary() -> Any:
 def _morphemes(text: str) -> Iterator[Any]:
     if not hasattr(_per_thread, "tokenizer"):  # One tokenizer cannot serve two threads.
         _per_thread.tokenizer = _dictionary().tokenizer("A")
+    text = text.encode(errors="ignore").decode()
     for start in range(0, len(text), _PIECE_CHARS):
         yield from _per_thread.tokenizer.tokenize(text[start : start + _PIECE_CHARS])
 
@@ -66,9 +67,13 @@ def _weight(written: str, part: tuple[str, ...]) -> float:
 
 
 def words_in(text: str) -> list[Word]:
-    text = fold(text).encode(errors="ignore").decode()
+    text = fold(text)
+    return _words(text, _morphemes(text))
+
+
+def _words(text: str, morphemes: Iterable[Any]) -> list[Word]:
     found: dict[str, Word] = {}
-    for morpheme in _morphemes(text):
+    for morpheme in morphemes:
         written, part = morpheme.surface(), morpheme.part_of_speech()
         if not (weight := _weight(written, part)) or written in _EMPTY:
             continue
@@ -89,16 +94,30 @@ def words_in(text: str) -> list[Word]:
 
 def terms_in(text: str) -> str:
     """The text as the word index stores it."""
-    terms = [term for word in words_in(text) for term in word.terms + word.senses]
-    terms += [f"♪{sound_of_latin(name)}♪" for name in set(_LATIN_NAME.findall(fold(text)))]
-    return " ".join(terms)
+    text = fold(text)
+    morphemes = list(_morphemes(text))
+    terms = [term for word in _words(text, morphemes) for term in word.terms + word.senses]
+    terms += [f"♪{sound_of_latin(name)}♪" for name in set(_LATIN_NAME.findall(text))]
+    return " ".join([*terms, *_compound_readings(morphemes)])
+
+
+def _compound_readings(morphemes: Iterable[Any]) -> Iterator[str]:
+    """Written in kana, 図書館 or a pet called おこげ is one word, though Sudachi makes it two."""
+    before = ""
+    for morpheme in morphemes:
+        joins = morpheme.part_of_speech()[0] in ("名詞", "接頭辞", "接尾辞")
+        reading = morpheme.reading_form().translate(TO_KATAKANA) if joins else ""
+        if before and reading and _KATAKANA_NAME.fullmatch(before + reading):
+            yield before + reading
+        before = reading
 
 
 def guesses_at(query: str) -> list[Word]:
     """Words that speech recognition, or typing without conversion, may have hidden in kana."""
     query = fold(query)
     guesses = [
-        Word(name, (f"♪{sound_of_katakana(name)}♪",), 1) for name in _KATAKANA_NAME.findall(query)
+        Word(name, (name, f"♪{sound_of_katakana(name)}♪"), 1)
+        for name in _KATAKANA_NAME.findall(query)
     ]
     for run in [] if _KANJI.search(query) else _HIRAGANA_RUN.findall(query[:40]):
         guesses += [

@@ -1,33 +1,14 @@
-import io
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from bridge.memory.reading import PASSAGE_CHARS, read_passages
+from tests.support.pdf import pdf_saying
 
 RUNBOOK = (
     "# 運用\n\n## バックアップ\n毎晩3時に restic で取る①。\n"
     "```\n# 見出しではない\n```\n\n復旧\n---\n電源を入れ直す。\n"
 )
-
-
-def pdf_saying(text):
-    writer, file = PdfWriter(), io.BytesIO()
-    page = writer.add_blank_page(300, 300)
-    font = {
-        NameObject("/Subtype"): NameObject("/Type1"),
-        NameObject("/BaseFont"): NameObject("/Helvetica"),
-    }
-    fonts = DictionaryObject({NameObject("/F"): DictionaryObject(font)})
-    page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-    content = ContentStream(None, writer)
-    content.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
-    page.replace_contents(content)
-    writer.write(file)
-    return file.getvalue()
 
 
 def passages(path):

@@ -10,7 +10,7 @@ from bridge.memory.days import days_named
 from bridge.memory.facts import Facts
 from bridge.memory.matching import match_words
 from bridge.memory.mentions import share_sql
-from bridge.memory.ranking import UNASKED
+from bridge.memory.ranking import rule_for
 from bridge.memory.words import words_in
 
 FOUND_BY = {
@@ -32,7 +32,7 @@ def db(tmp_path):
 
 async def test_names_model_numbers_and_other_spellings_match(db, clock):
     ids = [(await Facts(db, clock).add(text)).id for text in FOUND_BY]
-    found = [UNASKED.rank(match_words(db, "memories", q, ()), {}) for q in FOUND_BY.values()]
+    found = [rule_for(q).rank(match_words(db, "memories", q, ()), {}) for q in FOUND_BY.values()]
     assert found == [[each] for each in ids]
 
 
