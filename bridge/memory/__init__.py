@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date
@@ -86,9 +87,9 @@ class Memory:
         """What an utterance needs that is not in the lane's profile."""
         profile, recalled = self.profile(lane), list[Fact]()
         if not profile.complete:
-            recalled, at_hand = await self._recall.for_utterance(text, history, profile.ids)
-            if count and (used := recalled + at_hand):
-                self._core.background.spawn(self._recall.count_use(used))
+            recalled, best = await self._recall.for_utterance(text, history, profile.ids)
+            if count and best:
+                self._profile.uses[best.id] += 1
         self._last_used = [fact.id for fact in recalled]
         return recalled
 
@@ -140,7 +141,11 @@ class Memory:
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(_GLANCE_SECONDS)
-            self._notice_changes()
+            try:
+                self._notice_changes()
+                await self._profile.save_uses()
+            except (BridgeError, sqlite3.Error) as error:
+                log.warning("Memory could not use the database: %s", error)
 
     async def _each_day(self) -> None:
         clock = self._core.clock
@@ -150,6 +155,8 @@ class Memory:
             try:
                 await self._profile.reorder()
                 self._refresh_profile()
+                await self._shelf.drop_old_changes()
+                await self.documents.shelf.drop_old_changes()
                 for day in await self._diary.days_due() if self._core.settings.memory.diary else ():
                     await self._diary.write(day)
                     self._notice_changes()

@@ -4,12 +4,14 @@ import asyncio
 import json
 import logging
 import sqlite3
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from bridge.core import Core
 from bridge.errors import InputError, StorageError
+from bridge.memory.apart import read_apart
 from bridge.memory.finding import MAX_FILES, Found, find_documents
 from bridge.memory.ranking import PASSAGES
 from bridge.memory.reading import Cutting, read_passages
@@ -25,6 +27,7 @@ SCAN_SECONDS = 60
 _PATIENCE_SECONDS = 2
 _FEW_FILES = 50
 _PASSAGES_A_WRITE = 50
+_SHORT_BYTES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +48,11 @@ class Documents:
         self._waiters: list[asyncio.Event] = []
         self._unread = 0
         self.shelf = Shelf(core, "passages")
-        self.scanned = False
+        self._scanned = False
 
     @property
     def all_read(self) -> bool:
-        return self.scanned and not self._unread
+        return self._scanned and not self._unread
 
     def count(self) -> int:
         return int(self._core.db.read("SELECT count(*) FROM documents WHERE problem IS NULL")[0][0])
@@ -83,7 +86,7 @@ class Documents:
                 log.error("The documents could not be indexed. %s", error)
             except Exception:
                 log.exception("The documents could not be indexed")
-            self.scanned, self._unread = True, 0
+            self._scanned, self._unread = True, 0
             _release(waiters)
             await self._core.clock.sleep_until(self._core.clock.time() + SCAN_SECONDS, self._wake)
 
@@ -102,8 +105,9 @@ class Documents:
 
     async def _scan(self, waiters: list[asyncio.Event]) -> None:
         db, found = self._core.db, await self._find()
-        known = dict(await self._thread.run(self._stamps))
+        known = await self._thread.run(self._stamps)
         for path in known.keys() - found.keys():
+            await self._thin_out(path)
             await db.write("DELETE FROM documents WHERE path = ?", path)
         due = [
             file for file in found.values() if file.problem or known.get(file.path) != file.stamp
@@ -135,15 +139,13 @@ class Documents:
     async def _read(self, file: Found) -> None:
         if file.problem:
             return await self._skip(file, file.problem, file.stamp)
-        parts = read_passages(Path(file.path))
+        title = Path(file.name).with_suffix("")
         batch: list[tuple[Cutting, str]] = []
         fresh = True
         try:
-            while (cuttings := await self._thread.run(next, parts, None)) is not None:
-                for cutting in cuttings:
-                    searchable = (
-                        f"{Path(file.name).with_suffix('')} {cutting.heading} {cutting.text}"
-                    )
+            async with aclosing(self._cuttings(Path(file.path))) as cuttings:
+                async for cutting in cuttings:
+                    searchable = f"{title} {cutting.heading} {cutting.text}"
                     batch.append((cutting, await self._thread.run(terms_in, searchable)))
                     if len(batch) == _PASSAGES_A_WRITE:
                         await self._store(file, batch, fresh=fresh, stamp="")
@@ -154,6 +156,25 @@ class Documents:
             await self._skip(file, error.strerror or str(error), "")
         else:
             await self._store(file, batch, fresh=fresh, stamp=file.stamp)
+
+    async def _cuttings(self, path: Path) -> AsyncGenerator[Cutting, None]:
+        if (short := await self._thread.run(_read_if_short, path)) is not None:
+            for cutting in short:
+                yield cutting
+            return
+        async with aclosing(read_apart(path)) as cuttings:
+            async for cutting in cuttings:
+                yield cutting
+
+    async def _thin_out(self, path: str) -> None:
+        """Deleting a long document in one write would keep a turn's own write waiting."""
+        db = self._core.db
+        surplus = "SELECT id FROM passages WHERE path = ?1 LIMIT ?2 OFFSET ?2"
+        while db.one(surplus, path, _PASSAGES_A_WRITE):
+            await asyncio.gather(
+                db.write("UPDATE documents SET stamp = '' WHERE path = ?", path),
+                db.write(f"DELETE FROM passages WHERE id IN ({surplus})", path, _PASSAGES_A_WRITE),
+            )
 
     async def _skip(self, file: Found, problem: str, stamp: str) -> None:
         row = self._core.db.one("SELECT problem, stamp FROM documents WHERE path = ?", file.path)
@@ -187,7 +208,14 @@ class Documents:
                     "INSERT INTO passages_terms (rowid, terms) VALUES (?, ?)", (row, terms)
                 )
 
+        if fresh:
+            await self._thin_out(file.path)
         await self._core.db.transact(store)
+
+
+def _read_if_short(path: Path) -> list[Cutting] | None:
+    short = path.suffix.lower() != ".pdf" and path.stat().st_size <= _SHORT_BYTES
+    return list(read_passages(path)) if short else None
 
 
 def _release(waiters: list[asyncio.Event]) -> None:

@@ -31,6 +31,7 @@ class _Line(BaseModel):
     source: Source = "owner"
     pinned: bool = False
     day: date | None = None
+    uses: int = Field(default=0, ge=0, le=10**9)
     created_at: _Moment | None = None
     updated_at: _Moment | None = None
     history: list[_Version] = []
@@ -44,12 +45,14 @@ def export_lines(facts: Facts) -> Iterator[str]:
 
 
 def read_lines(text: str, now: float) -> list[Draft]:
-    drafts = []
+    drafts, diary = [], dict[str, str]()
     for number, written in enumerate(text.split("\n"), 1):
         if not written.strip():
             continue
         try:
-            drafts.append(_draft(_Line.model_validate_json(written), now))
+            drafts.append(draft := _draft(_Line.model_validate_json(written), now))
+            if draft.day and diary.setdefault(draft.day, draft.text) != draft.text:
+                raise InputError(f'"day" marks a diary entry, and {draft.day} has one already.')
         except (ValidationError, InputError) as error:
             problem = describe_invalid(error) if isinstance(error, ValidationError) else error
             raise InputError(f"Line {number}: {problem}", "Nothing was imported.") from error
@@ -67,4 +70,5 @@ def _draft(line: _Line, now: float) -> Draft:
         line.day.isoformat() if line.day else None,
         line.created_at,
         [Version(tidy_text(old.text), old.replaced_at) for old in line.history],
+        line.uses,
     )

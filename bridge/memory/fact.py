@@ -28,7 +28,7 @@ KINDS = {
     "event": 1.0,
 }
 
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 # A space between two numbers means something: "1 10" is not "110".
 _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import importlib
+import logging
 import os
 import threading
 from concurrent.futures import Future
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import numpy as np
     from fastembed import TextEmbedding
     from numpy.typing import NDArray
+
+log = logging.getLogger(__name__)
 
 FOLDER = "models"
 _ADVICE = (
@@ -68,14 +71,10 @@ def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding"
         return model
     try:
         slim = slim_copy(model.model._model_dir, models)  # type: ignore[attr-defined]
-    except (OSError, ValueError, LookupError) as error:
-        raise _unreadable(error) from error
+    except Exception as error:  # noqa: BLE001 - it only saves memory, and fastembed may change
+        log.warning("The embedding model is used with its whole tokenizer: %r", error)
+        return model
     return unloaded(specific_model_path=str(slim))
-
-
-def _unreadable(error: Exception) -> UnavailableError:
-    advice = f"Check memory.model_path, or delete the folder {FOLDER} in the bridge's home."
-    return UnavailableError(f"The embedding model cannot be read: {error}", advice)
 
 
 def prepare_model(settings: Settings, *, download: bool = True) -> None:
@@ -115,7 +114,9 @@ class Embedder:
         try:
             vectors = [_unit(next(iter(model.query_embed([text])))) for text in fillers]
         except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions.
-            raise _unreadable(error) from error
+            advice = f"Check memory.model_path, or delete the folder {FOLDER} in the bridge's home."
+            failure = f"The embedding model cannot be read: {error}"
+            raise UnavailableError(failure, advice) from error
         self._tone = _unit(np.mean(vectors, axis=0))
         self.size = len(self._tone)
         self.fingerprint = hashlib.sha256(self._tone.tobytes()).hexdigest()[:16]

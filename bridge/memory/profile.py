@@ -1,6 +1,7 @@
 """The facts that are in every owner prompt."""
 
 import sqlite3
+from collections import Counter
 from dataclasses import dataclass
 
 from bridge.core import Core
@@ -26,6 +27,8 @@ class Profile:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._selections: dict[int, Selection] = {}
+        self.uses: Counter[int] = Counter()
+        """Those not saved yet. A write during the turn would keep its reply waiting."""
 
     def of(self, lane: str) -> Selection:
         settings = self._core.settings
@@ -41,9 +44,17 @@ class Profile:
         self._selections = {room: self._select(room) for room in before}
         return any(self._selections[room].text != before[room].text for room in before)
 
+    async def save_uses(self) -> None:
+        counts = [(count, fact) for fact, count in self.uses.items()]
+        self.uses.clear()
+        if counts:
+            sql = "UPDATE memories SET uses = uses + ? WHERE id = ?"
+            await self._core.db.transact(lambda db: db.executemany(sql, counts).rowcount)
+
     async def reorder(self) -> None:
         """Takes up the uses so far, at most once a day, since each change costs the cache."""
         clock, db = self._core.clock, self._core.db
+        await self.save_uses()
         if clock.local(self._ordered_at).date() != clock.now().date():
             await db.write("UPDATE memories SET ranked_uses = uses WHERE ranked_uses != uses")
             await db.keep_state("profile_ordered_at", str(clock.time()))

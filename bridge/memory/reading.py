@@ -1,9 +1,11 @@
 """Reading one document, and cutting it into passages at its headings."""
 
 import io
+import json
 import re
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bridge.errors import InputError, TooLargeError
@@ -16,7 +18,7 @@ PASSAGE_CHARS = 700
 _HEADING_CHARS = 80
 _ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp"]
 
-_HEADING = re.compile(r" {0,3}([#＃]{1,6})[ \t　]+(\S.*)")
+_HEADING = re.compile(r" {0,3}([#＃]{1,6})\s+(\S.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _PIECE = re.compile(rf"[^\n。]{{0,{PASSAGE_CHARS - 1}}}[\n。]|.{{1,{PASSAGE_CHARS}}}")
@@ -34,8 +36,8 @@ class Cutting:
     text: str
 
 
-def read_passages(path: Path) -> Iterator[list[Cutting]]:
-    """A page or a section at a time. Raises InputError or OSError with the reason it cannot."""
+def read_passages(path: Path) -> Iterator[Cutting]:
+    """Raises InputError or OSError with the reason it cannot."""
     is_pdf = path.suffix.lower() == ".pdf"
     most = MAX_PDF_BYTES if is_pdf else MAX_TEXT_BYTES
     if path.stat().st_size > most:
@@ -44,12 +46,12 @@ def read_passages(path: Path) -> Iterator[list[Cutting]]:
     if is_pdf:
         sections = _pages(data)
     else:
-        text = _without_keys(decode(data))
+        text = _without_keys("\n".join(line.rstrip() for line in decode(data).split("\n")))
         # In plain text a line that starts with # is a comment more often than a heading.
         plain = path.suffix.lower() == ".txt"
         sections = iter([Cutting("", text)]) if plain else _sections(text)
     for section in sections:
-        yield [Cutting(section.heading, text) for text in _cut(section.text)]
+        yield from (Cutting(section.heading, text) for text in _cut(section.text))
 
 
 def decode(data: bytes) -> str:
@@ -96,7 +98,7 @@ def _sections(markdown: str) -> Iterator[Cutting]:
     for line in markdown.split("\n"):
         level = 0
         if fence:
-            fence = "" if line.strip().startswith(fence) else fence
+            fence = "" if re.fullmatch(rf"\s*{fence}+", line) else fence
         elif (opening := _FENCE.match(line)) and opening[1] not in line[opening.end() :]:
             fence = opening[1]
         elif heading := _HEADING.fullmatch(line):
@@ -131,3 +133,18 @@ def _cut(text: str) -> Iterator[str]:
         passage += piece
     if passage.strip():
         yield passage.strip()
+
+
+def _print_passages(path: Path) -> None:
+    """For `read_apart`."""
+    try:
+        for cutting in read_passages(path):
+            print(json.dumps(asdict(cutting)), flush=True)
+    except InputError as error:
+        print(json.dumps({"problem": str(error)[:500]}))
+    except OSError as error:
+        print(json.dumps({"errno": error.errno, "strerror": error.strerror}))
+
+
+if __name__ == "__main__":
+    _print_passages(Path(sys.argv[1]))

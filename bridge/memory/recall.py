@@ -1,6 +1,5 @@
 """Choosing the few memories, outside the profile, that an utterance needs."""
 
-import json
 import re
 from collections.abc import Collection, Sequence
 
@@ -35,21 +34,17 @@ class Recall:
 
     async def for_utterance(
         self, text: str, history: Sequence[Entry], profile: Collection[int]
-    ) -> tuple[list[Fact], list[Fact]]:
-        """The memories to add to the prompt, and those of the profile that bear on it."""
-        found = await self._find(text, rule_for(text), profile)
+    ) -> tuple[list[Fact], Fact | None]:
+        """The memories to add to the prompt, and the best match, which may be in the profile."""
+        rule = rule_for(text)
+        found = await self._find(text, rule, profile)
         if len(text) <= _FOLLOW_UP_CHARS and _POINTS_BACK.search(fold(text)):
             for earlier in _last_turn(history):
-                if about := await self._find(earlier, rule_for(text), profile):
+                if about := await self._find(earlier, rule, profile):
                     found = list(dict.fromkeys([*about[:1], *found[:1], *about, *found]))
                     break
         outside = [fact for fact in found if fact.id not in profile]
-        inside = [fact for fact in found[:MAX_RECALLED] if fact.id in profile]
-        return self._with_diary(text, outside, MAX_RECALLED), inside
-
-    async def count_use(self, facts: Sequence[Fact]) -> None:
-        sql = "UPDATE memories SET uses = uses + 1 WHERE id IN (SELECT value FROM json_each(?))"
-        await self._core.db.write(sql, json.dumps([fact.id for fact in facts]))
+        return self._with_diary(text, outside, MAX_RECALLED), next(iter(found), None)
 
     async def _find(self, query: str, rule: Rule, profile: Collection[int]) -> list[Fact]:
         return self._facts.among(await self._shelf.search(query, rule, profile))

@@ -34,6 +34,7 @@ class Draft:
     day: str | None = None
     created_at: float | None = None
     history: Sequence[Version] = ()
+    uses: int = 0
 
     def __post_init__(self) -> None:
         self.text = tidy_text(self.text)
@@ -46,7 +47,7 @@ class Draft:
 
     @property
     def columns(self) -> dict[str, Any]:
-        names = ("text", "key", "kind", "cues", "source", "pinned", "day", "at")
+        names = ("text", "key", "kind", "cues", "source", "pinned", "day", "at", "uses")
         return {name: getattr(self, name) for name in names} | {
             "lasting": KINDS.get(self.kind, KINDS["fact"]),
             "created_at": self.created_at or self.at,
@@ -57,8 +58,9 @@ def insert(connection: sqlite3.Connection, draft: Draft) -> Fact:
     """A repeat adds what it brings: a kind, cue words, a pin, or the owner's own word for it."""
     (row,) = connection.execute(
         "INSERT INTO memories"
-        " (text, key, kind, cues, source, pinned, day, lasting, created_at, updated_at)"
-        " VALUES (:text, :key, :kind, :cues, :source, :pinned, :day, :lasting, :created_at, :at)"
+        " (text, key, kind, cues, source, pinned, day, uses, lasting, created_at, updated_at)"
+        " VALUES (:text, :key, :kind, :cues, :source, :pinned, :day, :uses, :lasting,"
+        " :created_at, :at)"
         " ON CONFLICT (key) DO UPDATE SET"
         " pinned = max(pinned, :pinned), cues = iif(cues = '', :cues, cues),"
         " source = iif(:source = 'owner', :source, source),"

@@ -84,6 +84,11 @@ class Shelf:
                 elif len(self._backlog) + self.revision - self._seen <= _SHORT_BACKLOG:
                     await self._idle.wait()
 
+    async def drop_old_changes(self) -> None:
+        """An index that is opened later compares itself with the whole table instead."""
+        sql = "DELETE FROM changes WHERE shelf = ? AND number < ?"
+        await self._core.db.write(sql, self._name, self._seen if self._vectors else self.revision)
+
     async def keep_indexed(self, embedder: Embedder) -> None:
         from bridge.memory.vectors import Vectors
 

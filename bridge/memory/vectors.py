@@ -16,12 +16,15 @@ log = logging.getLogger(__name__)
 FOLDER = "index"
 NEAREST = 20
 _SERVER_SECONDS = 3
+_POINTS_A_PAGE = 1_000
 
 
 def connect(settings: Settings) -> QdrantClient:
-    key = settings.memory.qdrant_api_key
+    url, key = settings.memory.qdrant_url or "", settings.memory.qdrant_api_key
     return QdrantClient(
-        settings.memory.qdrant_url,
+        url,
+        # For a URL that names no port. The client would add 6333 even behind a TLS proxy.
+        port=443 if url.startswith("https:") else 6333,
         api_key=key.get_secret_value() if key else None,
         timeout=_SERVER_SECONDS,
         check_compatibility=False,
@@ -99,11 +102,10 @@ class Vectors:
     def _take_up(self, client: QdrantClient) -> None:
         self._client, self._held = client, {}
         collection, name = self._collection, self._embedder.fingerprint
-        if not self._settings.memory.qdrant_url:  # What is left from before a restore.
-            for other in {each.name for each in client.get_collections().collections} - {
-                collection
-            }:
-                client.delete_collection(other)
+        if not self._settings.memory.qdrant_url:
+            for other in client.get_collections().collections:
+                if other.name != collection:  # It is left from before a restore.
+                    client.delete_collection(other.name)
         if client.collection_exists(collection):
             stored = client.get_collection(collection).config.params.vectors
             if isinstance(stored, dict) and name in stored:
@@ -115,7 +117,7 @@ class Vectors:
     def _read_points(self, client: QdrantClient) -> None:
         offset = None
         while True:
-            points, offset = client.scroll(self._collection, limit=5_000, offset=offset)
+            points, offset = client.scroll(self._collection, limit=_POINTS_A_PAGE, offset=offset)
             self._held |= {int(p.id): hash(str((p.payload or {}).get("text"))) for p in points}
             if offset is None:
                 return

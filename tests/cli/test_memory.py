@@ -44,6 +44,16 @@ def test_import_reads_a_windows_file_and_takes_nothing_from_a_bad_one(tmp_path):
     assert "柏に住む" in memory("list") and "2027-01-02  晴れた" in memory("list", "--diary")
 
 
+def test_import_keeps_uses_drops_colour_codes_and_refuses_two_entries_for_a_day(tmp_path):
+    file = tmp_path / "in.jsonl"
+    lines = [json.dumps({"text": text, "day": "2027-01-02"}) for text in ("晴れた", "曇った")]
+    file.write_text("\n".join(lines), encoding="utf-8")
+    assert memory("import", file).startswith('Line 2: "day"')
+    file.write_text(json.dumps({"text": "\x1b[32m柏に住む\x1b[0m", "uses": 7}), encoding="utf-8")
+    memory("import", file)
+    assert json.loads(memory("export")).items() >= {"text": "柏に住む", "uses": 7}.items()
+
+
 async def test_a_running_bridge_sees_a_change_on_its_next_turn(bridge, model):
     await bridge.say("やあ")
     await asyncio.to_thread(memory, "add", "猫が好き")

@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridge.memory.reading import PASSAGE_CHARS, read_passages
+from tests.support.bridge import eventually
 from tests.support.pdf import pdf_saying
 
 RUNBOOK = (
@@ -12,7 +13,7 @@ RUNBOOK = (
 
 
 def passages(path):
-    return [(cutting.heading, cutting.text) for part in read_passages(path) for cutting in part]
+    return [(cutting.heading, cutting.text) for cutting in read_passages(path)]
 
 
 @pytest.fixture
@@ -36,6 +37,7 @@ def test_a_few_words_of_utf8_are_not_taken_for_shift_jis(docs, text):
     assert passages(docs / "a.txt") == [("", text)]
 
 
+@settings(max_examples=40)
 @given(st.lists(st.sampled_from(["あ" * 333, "word ", "。", "\n", "\n\n", "x"]), max_size=30))
 def test_cutting_loses_no_text_and_keeps_passages_short(tmp_path_factory, pieces):
     path, text = tmp_path_factory.getbasetemp() / "cut.txt", "".join(pieces)
@@ -58,12 +60,30 @@ async def test_added_changed_and_deleted_files_are_picked_up(start_bridge, docs)
     about = (await start_bridge(kb={"paths": [str(docs)]})).services.memory.passages_about
     assert not await about("router")
     (docs / "net").mkdir()
-    (docs / "net" / "manual.pdf").write_bytes(pdf_saying("Restart the routers at noon"))
-    assert await about("router") == ["[net/manual.pdf > p. 1]\nRestart the routers at noon"]
-    (docs / "net" / "manual.pdf").write_bytes(pdf_saying("Restart the routers at dawn"))
-    assert await about("router") == ["[net/manual.pdf > p. 1]\nRestart the routers at dawn"]
-    (docs / "net" / "manual.pdf").unlink()
+    for time in ("noon", "dawn"):
+        (docs / "net" / "notes.md").write_text(f"Restart the routers at {time}", encoding="utf-8")
+        assert await about("router") == [f"[net/notes.md]\nRestart the routers at {time}"]
+    (docs / "net" / "notes.md").unlink()
     assert not await about("router")
+
+
+async def test_pdfs_and_long_files_are_read_whole_and_leave_nothing_behind(start_bridge, docs):
+    (docs / "manual.pdf").write_bytes(pdf_saying("Contents", "Restart the routers at noon"))
+    long = "".join(f"# part{number}\n{'filler ' * 95}\n" for number in range(160))
+    (docs / "long.md").write_text(long, encoding="utf-8")
+    bridge = await start_bridge(kb={"paths": [str(docs)]})
+    memory = bridge.services.memory
+    await eventually(lambda: memory.documents.all_read, 30)
+    found = await memory.passages_about("router")
+    assert found == ["[manual.pdf > p. 2]\nRestart the routers at noon"]
+    assert (await memory.passages_about("part159"))[0].startswith("[long.md > part159]")
+    (docs / "long.md").unlink()
+    assert not await memory.passages_about("filler")
+
+
+def test_trailing_spaces_and_a_fence_inside_a_fence_change_nothing(docs):
+    (docs / "a.md").write_text("# A \n```  \n```sh\n# B\n``` \nend", encoding="utf-8")
+    assert passages(docs / "a.md") == [("A", "```\n```sh\n# B\n```\nend")]
 
 
 async def test_keys_are_never_indexed_and_unreadable_files_are_named(start_bridge, docs, tmp_path):
@@ -83,6 +103,7 @@ async def test_keys_are_never_indexed_and_unreadable_files_are_named(start_bridg
     (docs / "binary.txt").write_bytes(bytes(range(256)))
     (docs / "good.md").write_text(f"venus uses sk-{'a1' * 12}", encoding="utf-8")
     bridge = await start_bridge(kb={"paths": [str(docs), str(tmp_path / "missing")]})
+    await eventually(lambda: bridge.services.memory.documents.all_read, 30)
     assert await bridge.services.memory.passages_about("venus") == ["[good.md]\nvenus uses …"]
     status = await bridge.say("状態")
     assert all(

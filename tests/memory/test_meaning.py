@@ -1,5 +1,6 @@
 """The real embedding model, with embedded Qdrant."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -11,14 +12,27 @@ from tokenizers import Tokenizer
 from bench.harness import free_port
 from bridge.errors import UnavailableError
 from bridge.memory.checks import check_index
-from bridge.memory.model import prepare_model
-from bridge.memory.slimming import slim_copy
+from bridge.memory.model import fetch_model, prepare_model
+from bridge.memory.slimming import MAX_TOKENS, slim_copy
+from bridge.settings import Settings
 from tests.support.bridge import eventually
 from tests.support.embedding_model import real_model
 
 FILMS = "ユーザーはホラー映画が苦手"
 HOME_WORK = "ユーザーは火曜と金曜は在宅勤務"
 PARAPHRASE = "家で仕事する日っていつだっけ"
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+@pytest.fixture
+def shared_models(home, models):
+    """So that the slim copy is made once."""
+    home.mkdir(exist_ok=True)
+    (home / "models").symlink_to(models, target_is_directory=True)
 
 
 async def reaches(bridge, state):
@@ -28,6 +42,7 @@ async def reaches(bridge, state):
     await eventually(reached, 60)
 
 
+@pytest.mark.usefixtures("shared_models")
 async def test_meaning_is_recalled_and_a_damaged_index_is_mended(
     start_bridge, model, home, tmp_path
 ):
@@ -67,6 +82,7 @@ async def test_meaning_is_recalled_and_a_damaged_index_is_mended(
     assert (await bridge.services.memory.search("scary movies"))[0].text == FILMS
 
 
+@pytest.mark.usefixtures("shared_models")
 async def test_a_qdrant_server_that_is_down_costs_no_turn(start_bridge, model):
     down = {"qdrant_url": f"http://127.0.0.1:{free_port()}", "profile_chars": 0}
     bridge = await start_bridge(memory=real_model() | down)
@@ -100,7 +116,7 @@ async def test_a_model_that_cannot_be_had_leaves_words_and_names_the_cause(
             prepare_model(bridge.core.settings, download=False)
 
 
-def test_the_slim_tokenizer_splits_japanese_and_english_as_the_full_one_does(tmp_path):
+def test_the_slim_tokenizer_splits_japanese_and_english_as_the_full_one_does(models):
     full = Path(real_model()["model_path"])
     texts = [
         FILMS,
@@ -109,6 +125,36 @@ def test_the_slim_tokenizer_splits_japanese_and_english_as_the_full_one_does(tmp
     ]
     before, after = (
         [each.ids for each in Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(texts)]
-        for folder in (full, slim_copy(full, tmp_path))
+        for folder in (full, slim_copy(full, models))
     )
     assert after == before
+
+
+def downloaded(home, tokenizer):
+    """Files laid out as the hub's client leaves them, without those that fastembed can lack."""
+    cache = home / "models" / "models--Qdrant--paraphrase-multilingual-MiniLM-L12-v2-onnx-Q"
+    snapshot = cache / "snapshots" / ("0" * 40)
+    for folder in (snapshot, cache / "blobs", cache / "refs"):
+        folder.mkdir(parents=True)
+    (cache / "refs" / "main").write_text(snapshot.name, encoding="utf-8")
+    limits = {"model_max_length": 512, "pad_token": "<pad>"}
+    files = {"tokenizer.json": tokenizer, "tokenizer_config.json": limits}
+    for name, content in (files | {"model_optimized.onnx": "weights"}).items():
+        (cache / "blobs" / name).write_text(json.dumps(content), encoding="utf-8")
+        (snapshot / name).symlink_to(Path("..", "..", "blobs", name))
+    return snapshot
+
+
+def test_a_downloaded_model_is_slimmed_and_held_to_the_length_it_was_trained_on(home):
+    downloaded(home, {"model": {"vocab": [["мир", -1], ["猫", -2]]}})
+    slim = fetch_model(Settings(home=home, token="unused"), download=False).model._model_dir
+    assert "мир" not in (slim / "tokenizer.json").read_text(encoding="utf-8")
+    limits = json.loads((slim / "tokenizer_config.json").read_bytes())
+    assert limits == {"model_max_length": MAX_TOKENS, "pad_token": "<pad>"}
+    assert (slim / "model_optimized.onnx").read_bytes() == b'"weights"'
+
+
+def test_a_download_that_cannot_be_slimmed_is_used_as_it_is(home):
+    snapshot = downloaded(home, {"model": {"vocab": None}})
+    model = fetch_model(Settings(home=home, token="unused"), download=False)
+    assert model.model._model_dir == snapshot

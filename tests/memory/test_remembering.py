@@ -170,10 +170,11 @@ async def test_a_full_profile_keeps_pins_and_news_and_is_reordered_once_a_day(st
     clock.advance(86_400)
     await eventually(lambda: profile() == ["留めた事柄です", "喘息の持病あり", "囲碁が趣味です"])
     await bridge.say("将棋でも指そうかな")
-    await eventually(lambda: memory.last_used()[0].uses)
     assert "将棋が趣味です" not in profile()
     clock.advance(86_400)
     await eventually(lambda: "将棋が趣味です" in profile())
+    assert memory.last_used()[0].uses == 1
+    await eventually(lambda: len(bridge.core.db.read("SELECT * FROM changes")) == 1)
 
 
 async def test_recall_adds_at_most_three_dated_facts_and_follows_a_follow_up(start_bridge, model):

@@ -20,6 +20,8 @@ FOUND_BY = {
     "カメラはX-T30": "ｘｔ３０のレンズ",
     "ユーザーはMinecraftで遊ぶ": "ﾏｲﾝｸﾗﾌﾄやろう",
     "ユーザーは2月に確定申告をする": "かくていしんこくっていつ",
+    "ユーザーは図書館で働く": "としょかんっていつ",
+    "うさぎの名前は「おこげ」": "オコゲが逃げた",
     "The user keeps two parrots": "How is my parrot?",
 }
 
@@ -34,6 +36,24 @@ async def test_names_model_numbers_and_other_spellings_match(db, clock):
     ids = [(await Facts(db, clock).add(text)).id for text in FOUND_BY]
     found = [rule_for(q).rank(match_words(db, "memories", q, ()), {}) for q in FOUND_BY.values()]
     assert found == [[each] for each in ids]
+
+
+@pytest.mark.parametrize(
+    ("utterance", "recalled"),
+    [
+        ("私の担当って誰？", True),
+        ("駅前の床屋が閉店しちゃって", True),
+        ("散髪の予約はいつだっけ", True),
+        ("どのお土産を買おうかな", True),
+        ("火山の噴火はなぜ起きるの", False),
+        ("素数の一覧を見せて", False),
+        ("君の得意な科目は？", False),
+        ("へえ、本当", False),
+    ],
+)
+def test_a_loose_match_is_enough_only_when_the_owner_speaks_of_their_life(db, utterance, recalled):
+    matches = match_words(db, "memories", utterance, ())
+    assert bool(rule_for(utterance).rank(matches, {1: 0.35})) == recalled
 
 
 def test_no_text_is_taken_for_query_syntax(db, clock):
