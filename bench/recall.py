@@ -2,7 +2,8 @@
 
     python -m bench.recall [FOLDER]
 
-FOLDER holds companion.json and jsquad.json. Without it, only bench/recall_set.json is used.
+FOLDER holds companion.json and jsquad.json. Without it, only the sets in bench/ are used.
+The thresholds were tuned on all but recall_held_out.json.
 The usual rule is the top 3 at cosine 0.45 or more, with the same model.
 """
 
@@ -93,11 +94,13 @@ async def facts(path, usual):
         ids = await remember(memory, data)
         found, _ = await in_prompt(memory, data, ids, "claude")
         figure(f"{name}: in the prompt, default settings", found, "%", at_least=round(2 * base, 1))
-        figure(
-            f"{name}: the same on the local lane",
-            (await in_prompt(memory, data, ids, "local"))[0],
-            "%",
-        )
+        found, _ = await in_prompt(memory, data, ids, "local")
+        figure(f"{name}: the same on the local lane", found, "%")
+        while found < 2 * base and not memory.profile("local").complete:
+            settings.local.profile_chars += 200
+            found, _ = await in_prompt(memory, data, ids, "local")
+        room = settings.local.profile_chars
+        figure(f"{name}: local.profile_chars that gives {found:.0f}%", room, "chars")
         settings.memory.profile_chars = 0
         found, false = await in_prompt(memory, data, ids, "claude")
         figure(f"{name}: recall alone, recall@3", found, "%", at_least=72)
@@ -124,7 +127,8 @@ async def documents(path, usual):
 
 async def main(folder=None):
     usual = UsualRule()
-    await facts(Path(__file__).with_name("recall_set.json"), usual)
+    for name in ("recall_held_out.json", "recall_set.json"):
+        await facts(Path(__file__).with_name(name), usual)
     if folder:
         await facts(Path(folder, "companion.json"), usual)
         await documents(Path(folder, "jsquad.json"), usual)

@@ -41,6 +41,7 @@ class Rule:
 
 
 ASKED = Rule(least=0.25, least_words=0.01)
+TURN_BEFORE = Rule(least=0.4, least_words=0.3)
 PASSAGES = Rule(least=0.5, least_words=0.3, word_weight=0.8, by_coverage=True)
 
 _THE_OWNER = Rule(least=0.24, least_words=0.3, slight_below=0.55)
@@ -58,8 +59,8 @@ _FORMS = [
     # It tries to call something back to mind, or thinks aloud.
     (r"(っけ|たかな)\W*\Z", _HALF_FORGOTTEN),
     (r"(かな|かしら)[ぁあー]?\W*\Z", _THEIR_DAY),
-    # It asks for something to be done. 〜ちゃって and 〜なくて only trail off.
-    (r"(?<!ちゃっ)(?<!思っ)(?<!く)て(よ|ね|くれ|ください)?\W*\Z|ようよ\W*\Z", _THE_WORLD),
+    # It asks for something to be done. 〜が…て, 〜ちゃって and 〜なくて only trail off.
+    (r"\A[^が]*(?<!ちゃっ)(?<!思っ)(?<!く)て(よ|ね|くれ|ください)?\W*\Z|ようよ\W*\Z", _THE_WORLD),
     # It asks a question. 何か and いつも ask nothing.
     (r"\?|(何|なに|いつ|どこ|誰|どれ)(?![かも]|でも)", _THE_WORLD),
     (r"なぜ|なんで(?!す)|どんな|どの|どういう|どうして(?!も)|どう.*だろう", _THE_WORLD),

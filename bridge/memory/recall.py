@@ -8,7 +8,7 @@ from bridge.memory.days import days_named
 from bridge.memory.fact import Fact, fold
 from bridge.memory.facts import Facts
 from bridge.memory.forgetting import without_tags
-from bridge.memory.ranking import ASKED, Rule, rule_for
+from bridge.memory.ranking import ASKED, TURN_BEFORE, Rule, rule_for
 from bridge.memory.shelf import Shelf
 from bridge.speech import spoken
 from bridge.transcript import Entry
@@ -36,11 +36,10 @@ class Recall:
         self, text: str, history: Sequence[Entry], profile: Collection[int]
     ) -> tuple[list[Fact], Fact | None]:
         """The memories to add to the prompt, and the best match, which may be in the profile."""
-        rule = rule_for(text)
-        found = await self._find(text, rule, profile)
+        found = await self._find(text, rule_for(text), profile)
         if len(text) <= _FOLLOW_UP_CHARS and _POINTS_BACK.search(fold(text)):
             for earlier in _last_turn(history):
-                if about := await self._find(earlier, rule, profile):
+                if about := await self._find(earlier, TURN_BEFORE, profile):
                     found = list(dict.fromkeys([*about[:1], *found[:1], *about, *found]))
                     break
         outside = [fact for fact in found if fact.id not in profile]
