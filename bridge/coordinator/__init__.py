@@ -26,7 +26,7 @@ from bridge.errors import UnavailableError
 from bridge.workers.job import Job, Role, Source
 from bridge.workers.lanes import configured_workers
 from bridge.workers.remote import require_nats
-from bridge.workers.worker import Worker, WorkerError
+from bridge.workers.worker import Cause, Worker, WorkerError
 
 if TYPE_CHECKING:
     from bridge.workers.remote.fleet import Fleet
@@ -67,7 +67,7 @@ class Coordinator:
         now = self._core.clock.time
         seats = self.roster.seats_for(task)
         setbacks = {seat: seat.resting(task.role, now()) for seat in seats}
-        for seat in _with_second_chances(self._worth_trying(seats, task.role), setbacks):
+        for seat in _with_second_chances(task, self._worth_trying(seats, task.role), setbacks):
             try:
                 async with seat.queues.slot(task):
                     started = now()
@@ -204,10 +204,16 @@ class Coordinator:
 
 
 def _with_second_chances(
-    seats: Sequence[Seat], setbacks: Mapping[Seat, Setback | None]
+    task: Task, seats: Sequence[Seat], setbacks: Mapping[Seat, Setback | None]
 ) -> Iterator[Seat]:
-    """A seat comes twice when its process died, and another of its queue group is left."""
+    """Goes on only after a failure, which by then is the seat's entry in `setbacks`."""
+
+    def met(seat: Seat, cause: Cause) -> bool:
+        return bool((setback := setbacks[seat]) and setback.error.cause == cause)
+
     for seat in seats:
         yield seat
-        if (met := setbacks[seat]) and met.error.cause == "gone" and seat.worker.is_present():
+        if met(seat, "gone") and seat.worker.is_present():  # Another of its queue group is left.
+            yield seat
+        while met(seat, "too_long") and task.shorten and task.shorten(seat.lane):
             yield seat

@@ -17,6 +17,8 @@ class Task:
     """Nobody is waiting for it, so it never holds up a task that somebody is waiting for."""
     announce: bool = False
     """Its stream is heard by the owner, so this is the place for a `Notice`."""
+    shorten: Callable[[str], bool] | None = None
+    """Called with a lane that found the job too long. True if the next job for it is shorter."""
 
     @classmethod
     def of(

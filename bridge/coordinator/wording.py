@@ -29,16 +29,21 @@ class Wording:
         if not setbacks:
             set_up = "\n".join([*notes, self._phrases(f"lanes.set_up.{role}")])
             return UnavailableError(self._phrases(f"lanes.no_lane.{role}"), set_up)
-        in_lane = [each for each in setbacks if each.lane == setbacks[0].lane]
-        # Where another machine serves the lane, a missing login on this one is no news.
-        preferred = [each for each in in_lane if each.machine] or in_lane
+        # Where another machine serves a lane, a missing login on this one is no news.
+        served = {each.lane for each in setbacks if each.machine}
+        setbacks = [
+            each
+            for each in setbacks
+            if each.machine or each.lane not in served or each.error.cause != "login"
+        ]
+        preferred = [each for each in setbacks if each.lane == setbacks[0].lane]
         soonest = min(preferred, key=lambda each: each.until)
         said = [self._phrases(f"lanes.cannot.{role}", cause=self._cause(soonest))]
         advice = [*notes, *(line for setback in setbacks for line in self._advice(setback))]
         if soonest.error.cause == "limit":
             key = "lanes.returns" if soonest.error.retry_in else "lanes.retries"
             said.append(self._phrases(key, lane=self._name(soonest.lane), at=self._at(soonest)))
-            if len(in_lane) == len(setbacks):
+            if len(preferred) == len(setbacks):
                 advice.append(self._phrases("lanes.add_a_fallback"))
         return UnavailableError(" ".join(said), "\n".join(dict.fromkeys(advice)))
 

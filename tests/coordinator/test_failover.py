@@ -173,3 +173,12 @@ async def test_no_plan_id_reaches_a_model(start_lanes, model):
     await lanes.complete(task(plan, system=plan, history=[Message("assistant", plan)]))
     assert model.last.raw.count("承認") == 3
     assert "6489039c7d82" not in model.last.raw
+
+
+async def test_a_job_that_is_too_long_is_shortened_for_the_same_model(start_lanes, model):
+    lanes = await start_lanes("local", "gemini")
+    model.script(*[Status(400, "the request exceeds the context size")] * 2, "入った")
+    shortened = []
+    asked = replace(task(), shorten=lambda lane: not shortened.append(lane))
+    assert await heard(lanes, asked) == [Answering("local", "mock"), "入った"]
+    assert shortened == ["local", "local"]

@@ -40,6 +40,7 @@ def owners_setup(model, monkeypatch, tmp_path, home):
         for name in "GEMINI.md", ".gemini/GEMINI.md", "notes.txt":
             (folder / name).write_text("PRIVATE words", "utf-8")
     (Path.home() / ".gemini/.env").write_text("GEMINI_API_KEY=stand-in-key\n", "utf-8")
+    (Path.home() / ".gemini/oauth_creds.json").write_text("{}", "utf-8")
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", model.url)
     monkeypatch.setenv("BRIDGE_TOKEN", "hush-hush")
     return touched
@@ -69,6 +70,7 @@ async def test_its_model_gets_the_job_and_nothing_else(start_lanes, model, owner
     [process] = agents()
     assert not list(Path(process.cwd()).iterdir())
     assert "hush-hush" not in str(process.environ())
+    assert Path(process.environ()["GEMINI_CLI_HOME"], ".gemini/oauth_creds.json").exists()
     kept = [path.read_bytes() for path in (home / "agent").rglob("*") if path.is_file()]
     assert "ひみつ".encode() not in b"".join(kept)
     with pytest.raises(UnavailableError):

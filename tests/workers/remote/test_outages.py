@@ -1,6 +1,5 @@
 import asyncio
 import signal
-from contextlib import aclosing
 
 import pytest
 
@@ -68,24 +67,6 @@ async def test_with_no_lane_left_the_advice_names_the_machine(start_host, join, 
     with pytest.raises(UnavailableError, match="マシンにつながらない") as failure:
         await lanes.complete(task())
     assert f"{serving.machine} で avatar-bridge worker" in failure.value.advice
-
-
-async def test_work_stops_when_its_bridge_vanishes(start_host, join):
-    stopped = asyncio.Event()
-
-    async def endless(job, model):
-        try:
-            yield "はじめ"
-            await asyncio.Event().wait()
-        finally:
-            stopped.set()
-
-    await start_host(run=endless)
-    lanes = await join("local")
-    async with aclosing(lanes.stream(task())) as events:
-        await anext(events)
-        await lanes._fleet.link.client.close()  # With no word to the worker.
-        await stopped.wait()
 
 
 async def test_stray_messages_harm_neither_side(start_host, join, caplog):

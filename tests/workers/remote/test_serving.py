@@ -38,7 +38,8 @@ async def test_a_desktop_without_a_login_is_served_by_a_worker_that_has_one(
     assert "ワーカーが不在" in (await bridge.http.get("/status")).text
 
 
-async def test_text_streams_and_cancelling_stops_the_work(start_host, join):
+@pytest.mark.parametrize("vanishes", [False, True])
+async def test_text_streams_until_the_bridge_cancels_or_vanishes(start_host, join, vanishes):
     stopped = asyncio.Event()
 
     async def endless(job, model):
@@ -53,6 +54,8 @@ async def test_text_streams_and_cancelling_stops_the_work(start_host, join):
     async with aclosing(lanes.stream(task())) as events:
         assert [await anext(events), await anext(events)] == [Answering("local", "mock"), "はじめ"]
         assert not stopped.is_set()
+        if vanishes:
+            await lanes._fleet.link.client.close()  # With no word to the worker.
     await stopped.wait()
 
 
