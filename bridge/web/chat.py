@@ -23,6 +23,8 @@ class ChatBody(BaseModel):
     live: bool | None = None
     dictated: bool = False
     """It came from speech recognition, so it approves nothing."""
+    wait: bool = False
+    """A slow answer comes in this reply, and not as a report."""
 
     def utterance(self) -> Utterance:
         text, images = newest_message(self.messages)
@@ -32,7 +34,7 @@ class ChatBody(BaseModel):
             images=images,
             guest=bool(self.live),
             may_approve=not self.dictated,
-            hears_reports=True,
+            hears_reports=not self.wait,
             picked_character=self.character,
         )
 

@@ -134,8 +134,9 @@ async def test_a_promise_that_was_kept_leaves_no_apology(bridge, start_bridge, m
 
 async def test_a_client_elsewhere_gets_its_slow_answer_itself(start_bridge, model):
     bridge = await start_bridge(lanes=["gemini"], lookup_patience_seconds=1e-6)
-    model.script("<search>天気</search>", SearchResults("晴れ"), "晴れだよ。")
+    model.script(*["<search>天気</search>", SearchResults("晴れ"), "晴れだよ。"] * 2)
     async with bridge.window():
+        assert "晴れだよ。" in await bridge.say("天気は？", wait=True)
         body = {"messages": [{"role": "user", "content": "天気は？"}]}
         assert "晴れだよ。" in (await bridge.http.post("/v1/chat/completions", json=body)).text
 
