@@ -32,7 +32,6 @@ LIGHT = [
     "memory add ユーザーは測定用の古城を見学した",
     "avatar voice list",
     "avatar voice use haruno まお",
-    "setup --dry-run",
 ]
 
 
@@ -59,6 +58,7 @@ def measure(sheet, scratch):
     command("plans", sheet.new_plan(), note="with an id")
     command("memory forget", prepare=lambda: [sheet.new_fact()["id"]])
     command("memory export", exported := scratch / "memories.jsonl", times=1)
+    command("setup --dry-run", target=5000, times=1)  # Both load the embedding model.
     command("doctor", target=5000, times=1)
 
     (voice := scratch / "lux.aivmx").write_bytes(aivmx(LUX))

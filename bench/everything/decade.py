@@ -86,8 +86,8 @@ class Past:
             "INSERT INTO outbox (kind, text, requested, outside, sent_order, created_at, sent_at,"
             " closed_at) VALUES ('investigation', :text, 1, 1, :order, :at, :at, :at)",
             [
-                {"text": self.prose(6), "order": n, "at": self.now - (KEPT_REPORTS - n) * 4000}
-                for n in range(1, KEPT_REPORTS + 1)
+                {"text": self.prose(6), "order": KEPT_REPORTS - n, "at": self.now - 2 * DAY - n}
+                for n in reversed(range(KEPT_REPORTS))
             ],
         )
         db.executemany(
@@ -122,6 +122,7 @@ class Past:
         )
 
     def documents(self, folder):
+        folder.mkdir(exist_ok=True)
         for number in range(round(DOCUMENTS_A_YEAR * self.years)):
             text = "".join(f"# 手順{number}-{part}\n{self.prose(6)}\n\n" for part in range(3))
             (folder / f"{number}.md").write_text(text, encoding="utf-8")

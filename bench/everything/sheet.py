@@ -16,7 +16,8 @@ from bridge.ops.plans import Plans
 from bridge.settings.home import load_settings
 
 REQUEST_MS = 100
-SEARCH_MS = 500
+SEARCH_MS = 1000
+"""For what has to read every conversation or every fact."""
 COMMAND_MS = 1000
 MOST_SECONDS_A_ROW = 1
 """A row is the median of its runs, and is not run again once it has taken this long."""
@@ -49,7 +50,7 @@ class Sheet:
 
     def call(self, method, path, **options):
         response = self.bridge.http.request(method, path, **options)
-        if response.is_error:
+        if response.is_error or b'"isError":true' in response.content:  # MCP's way.
             raise RuntimeError(f"{method} {path}: {response.status_code} {response.text[:300]}")
         return response
 

@@ -23,27 +23,29 @@ def anyio_backend():
 
 
 @pytest.fixture(scope="module")
-async def browser():
+async def window():
+    """One for all tests, since Chromium is slow to open another. Each bridge is its own origin."""
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not on PATH.")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield browser
+        window = await browser.new_context(
+            permissions=["clipboard-read", "microphone"], reduced_motion="reduce"
+        )
+        await window.new_page()  # Or the window would close with each test's tab.
+        yield window
         await browser.close()
 
 
 @pytest.fixture
-async def page(browser):
+async def page(window):
     """A test fails if a script throws, or does what the security policy forbids."""
-    context = await browser.new_context(
-        permissions=["clipboard-read", "microphone"], reduced_motion="reduce"
-    )
-    page, faults = await context.new_page(), []
+    page, faults = await window.new_page(), []
     page.on("pageerror", faults.append)
     page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
     page.on("dialog", lambda dialog: dialog.accept())
     yield page
-    await context.close()
+    await page.close()
     assert not faults
 
 
