@@ -78,6 +78,7 @@ async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterat
             try:
                 yield services
             finally:
+                services.talk.interrupt()
                 services.core.outbox.dismiss_listeners()
                 server.stop.set()
                 await running

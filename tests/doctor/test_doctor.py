@@ -68,6 +68,15 @@ async def test_a_lane_fails_with_its_own_cause_and_fix(configure, model):
     assert "FAIL  fallback" in said
 
 
+async def test_the_agent_lane_names_a_program_that_is_missing(configure):
+    settings = configure(lanes=["agent", "local"], agent={"command": ["no-such-agent"]})
+
+    said = await report(check_lanes, settings)
+
+    assert "FAIL  lane agent/flash" in said and "no-such-agent is not installed" in said
+    assert "under [agent] in config.toml" in said and "while local is down" in said
+
+
 @pytest.mark.skipif(not NATS_SERVER, reason="needs nats-server")
 async def test_workers_on_other_machines_are_counted_and_asked(configure, model, tmp_path):
     nats = NatsServer(tmp_path)

@@ -55,7 +55,7 @@ export function send(text, { dictated = false } = {}) {
 async function converse(text, dictated) {
   const message = { kind: "owner", text, at: Date.now() };
   const reply = { kind: "reply", name: $("name").textContent, text: "", at: Date.now(), unfinished: true };
-  const body = { messages: [{ role: "user", content: text }], threadId: "console", dictated };
+  const body = { messages: [{ role: "user", content: text }], threadId: "console", dictated, wait: true };
   hush();
   log.show(message);
   log.keep(message);
