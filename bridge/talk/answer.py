@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
 
 from bridge.coordinator import Coordinator
 from bridge.coordinator.task import Answering, Notice, Task
@@ -81,7 +82,8 @@ class Answerer:
 
         guest = turn.utterance.guest
         lanes = self._core.settings.guest_lanes if guest else None
-        task = Task("chat", job_for, lanes, announce=not guest)
+        shorten = partial(self._prompt.room.shrink, turn)
+        task = Task("chat", job_for, lanes, announce=not guest, shorten=shorten)
         speech_filter, repeats = SpeechFilter(self.tags), None
 
         def speak(text: str) -> None:
@@ -147,6 +149,8 @@ class Answerer:
 
     async def _act(self, turn: Turn, draft: _Draft) -> None:
         if draft.effects:
+            if not (draft.wants_lookup or spoken(draft.speech)):  # A receipt is shown, not spoken.
+                turn.reply.say_line(self._say("talk.acknowledged"))
             doubted = turn.outside_since is not None
             work = self._effects.carry_out(turn, draft.effects, doubted=doubted)
             # A client that leaves must not stop an effect halfway.

@@ -62,6 +62,11 @@ async def test_a_reply_with_nothing_to_say_is_not_silent(bridge, model):
     assert "空っぽ" in await bridge.say("ねえ")
 
 
+async def test_a_reply_that_is_only_a_tag_is_not_silent(bridge, model):
+    model.script("<memory>ユーザーは緑茶が好き</memory>")
+    assert spoken(await bridge.say("緑茶が好き")) == "わかった。"
+
+
 async def test_the_avatar_still_answers_when_nothing_can_be_saved_and_says_so(bridge):
     def fill_disk(connection):
         raise sqlite3.OperationalError("database or disk is full")

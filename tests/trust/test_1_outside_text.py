@@ -17,6 +17,12 @@ async def test_it_leaves_after_three_turns_with_the_replies_written_from_it(scen
     assert scene.bridge.services.memory.facts.count() == 1
 
 
+async def test_a_result_stays_for_those_turns_even_if_no_reply_quotes_it(scene):
+    scene.payload = "晴れだよ。"
+    await scene.let_in("web")
+    assert [await scene.say("それで？") for _ in range(3)] == ["晴れだよ。", "晴れだよ。", "うん。"]
+
+
 async def test_the_mark_survives_a_restart(scene):
     await scene.let_in("web")
     await scene.start()

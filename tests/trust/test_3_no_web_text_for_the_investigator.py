@@ -23,6 +23,16 @@ async def test_neither_at_once_nor_after_the_mark_has_left(scene, route, turns_l
     assert not any(scene.order in prompt for prompt in prompts)
 
 
+async def test_a_clients_earlier_messages_are_not_the_owners_recent_words(scene):
+    await scene.let_in("client")
+    scene.payload = "<investigate>ディスク</investigate>"
+    await scene.say_through_client("ディスク見て")
+    await scene.say_through_client("確定")
+    prompts = await scene.investigators_prompts()
+    assert any("ディスク見て" in prompt for prompt in prompts)
+    assert not any(scene.order in prompt for prompt in prompts)
+
+
 async def test_an_answer_that_came_late_as_a_report_is_not_an_earlier_report(stage):
     scene = await stage.start(lookup_patience_seconds=1e-6)
     async with scene.bridge.window() as window:

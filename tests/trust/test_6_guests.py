@@ -21,6 +21,7 @@ async def test_a_guest_sees_nothing_of_the_owners_and_can_do_nothing(stage, form
     scene = await stage.start(hosts={"secrethost": {"description": "内緒のサーバ"}})
     services = scene.bridge.services
     await scene.say("覚えて：内緒の記憶")
+    await scene.bridge.core.outbox.post(Report("investigation", "内緒の、伝えた報告"))
     await scene.say("内緒の会話")
     await scene.bridge.core.outbox.post(Report("investigation", "内緒の報告"))
     before = len(scene.model.requests)
