@@ -35,7 +35,9 @@ def backup(home: Path, file: Path) -> None:
         draft, snapshot = Path(scratch, "draft"), Path(scratch, FILE_NAME)
         draft.touch(0o600)
         with draft.open("wb") as stream:
-            with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as out:
+            with zipfile.ZipFile(
+                stream, "w", zipfile.ZIP_DEFLATED, compresslevel=3, strict_timestamps=False
+            ) as out:
                 out.comment = _MARK
                 if (home / FILE_NAME).exists():
                     _snapshot(home / FILE_NAME, snapshot)

@@ -1,5 +1,6 @@
 """The record of what is remembered. It needs nothing but SQLite, so commands use it directly."""
 
+import asyncio
 import json
 import re
 import sqlite3
@@ -119,9 +120,11 @@ class Facts:
     async def forget(self, fact_id: int, *, during: Thread | None = None) -> Fact:
         """With its history, and what conversations and the diary say of it."""
         fact = self.get(fact_id)
+        wordings = [] if fact.day else [fact.text, *(old.text for old in self.history(fact_id))]
+        traces = await asyncio.to_thread(forgetting.find_traces, self._db.path, wordings)
 
         def erase(connection: sqlite3.Connection) -> None:
-            forgetting.forget(connection, self._clock, fact)
+            forgetting.forget(connection, self._clock, fact, traces)
             if during:
                 forgetting.hide_turn(connection, during.id, during.turn)
 

@@ -1,7 +1,12 @@
 """Forgetting a fact everywhere that it could come back from, in one transaction."""
 
+import json
 import re
 import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
 
 from bridge.clock import Clock
 from bridge.memory import rows
@@ -17,16 +22,35 @@ _TAG = re.compile(r"<(memory|forget)\b.*?</\1>", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[。！？!?\n])|(?<=\. )")
 
 
+class Traces(NamedTuple):
+    """The messages, of those up to `newest`, that speak of one wording."""
+
+    newest: int = 0
+    messages: Sequence[int] = ()
+
+
 def without_tags(reply: str) -> str:
     return _TAG.sub("", reply) or "…"
 
 
-def forget(connection: sqlite3.Connection, clock: Clock, fact: Fact) -> None:
+def find_traces(database: Path, wordings: Iterable[str]) -> dict[str, Traces]:
+    """Reads every conversation, which inside the transaction would hold up each turn's save."""
+    with closing(sqlite3.connect(database)) as connection:
+        (newest,) = connection.execute("SELECT coalesce(max(id), 0) FROM messages").fetchone()
+        return {
+            text: Traces(newest, [row[0] for row in _speaking_of(connection, text, Traces())])
+            for text in wordings
+        }
+
+
+def forget(
+    connection: sqlite3.Connection, clock: Clock, fact: Fact, traces: Mapping[str, Traces]
+) -> None:
     earlier = connection.execute("SELECT text FROM memory_history WHERE memory = ?", (fact.id,))
     wordings = {fact.text, *(text for (text,) in earlier)}
     connection.execute("DELETE FROM memories WHERE id = ?", (fact.id,))
     for text in () if fact.day else wordings:
-        _from_conversations(connection, clock, text)
+        _from_conversations(connection, clock, text, traces.get(text, Traces()))
         _from_diary(connection, text)
         _from_histories(connection, text)
     # FTS5 keeps a deleted row's words until it merges its segments.
@@ -42,20 +66,30 @@ def hide_turn(connection: sqlite3.Connection, thread: str, turn: int) -> None:
         )
 
 
-def _from_conversations(connection: sqlite3.Connection, clock: Clock, text: str) -> None:
+def _quote(text: str) -> str:
+    return text if len(text) >= _LEAST_QUOTE_CHARS else f">{text}<"
+
+
+def _speaking_of(connection: sqlite3.Connection, text: str, known: Traces) -> list[sqlite3.Row]:
     share, values = share_sql(words_in(text))
-    quote = text if len(text) >= _LEAST_QUOTE_CHARS else f">{text}<"
-    found = connection.execute(
-        "SELECT id, thread, turn, role, created_at, instr(text, ?) AS quotes FROM messages"
+    return connection.execute(
+        "SELECT id, thread, turn, role, created_at, instr(text, ?) AS quotes FROM"
+        " (SELECT * FROM messages WHERE id > ? UNION ALL"
+        " SELECT * FROM messages WHERE id IN (SELECT value FROM json_each(?)))"
         f" WHERE NOT guest AND (quotes OR {share} >= {_SPEAKS_OF})",
-        [quote, *values],
+        [_quote(text), known.newest, json.dumps(known.messages), *values],
     ).fetchall()
-    for row in found:
+
+
+def _from_conversations(
+    connection: sqlite3.Connection, clock: Clock, text: str, known: Traces
+) -> None:
+    for row in _speaking_of(connection, text, known):
         if row["role"] in ("user", "assistant"):
             hide_turn(connection, row["thread"], row["turn"])
         if row["quotes"] and row["role"] != "user":
             sql = "UPDATE messages SET text = replace(text, ?, '…') WHERE id = ?"
-            connection.execute(sql, (quote, row["id"]))
+            connection.execute(sql, (_quote(text), row["id"]))
             # That day's entry may have put it in other words, so it is written afresh.
             day = clock.local(row["created_at"]).date().isoformat()
             if connection.execute("DELETE FROM memories WHERE day = ?", (day,)).rowcount:

@@ -53,18 +53,20 @@ class Shelf:
     async def search(self, query: str, rule: Rule, skip: Collection[int] = ()) -> list[int]:
         """Ids, best first. Rows in `skip` may be among them, but crowd out no other."""
         query = query[:MAX_QUERY_CHARS].encode(errors="ignore").decode()
-        matches = await self._word_thread.run(match_words, self._core.db, self._name, query, skip)
+        matching = self._word_thread.start(match_words, self._core.db, self._name, query, skip)
         meanings: dict[int, float] = {}
         if self._vectors and self._usable:
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    closeness = self._vectors.closeness
-                    meanings = await self._vector_thread.run(closeness, query, matches.best)
+                    meanings = await self._vector_thread.run(
+                        self._vectors.closeness, query, lambda: matching.result().best
+                    )
             except TimeoutError as error:
                 if self._core.settings.memory.qdrant_url:  # Otherwise the machine is just busy.
                     self._give_up(error)
             except Exception as error:  # noqa: BLE001 - a broken index must not cost a turn
                 self._give_up(error)
+        matches = matching.result() if matching.done() else await asyncio.wrap_future(matching)
         return rule.rank(matches, meanings)
 
     def notice_changes(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
@@ -13,8 +13,11 @@ class SideThread:
     def __init__(self, name: str) -> None:
         self._pool = ThreadPoolExecutor(1, name)
 
+    def start(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> Future[T]:
+        return self._pool.submit(work, *arguments)
+
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        return await asyncio.wrap_future(self._pool.submit(work, *arguments))
+        return await asyncio.wrap_future(self.start(work, *arguments))
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._pool.shutdown)

@@ -3,7 +3,7 @@
 import gc
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from qdrant_client import QdrantClient, models
 
@@ -70,8 +70,8 @@ class Vectors:
             self._client.delete(self._collection, models.PointIdsList(points=[row]))
             del self._held[row]
 
-    def closeness(self, query: str, also: Sequence[int]) -> dict[int, float]:
-        """The cosines of the nearest rows, and of those in `also`."""
+    def closeness(self, query: str, also: Callable[[], Sequence[int]]) -> dict[int, float]:
+        """The cosines of the nearest rows, and of `also`, which is worked out meanwhile."""
         if not self._client or not self._held:
             return {}
         name, vector = self._embedder.fingerprint, self._embedder.of_query(query)
@@ -79,7 +79,7 @@ class Vectors:
             self._collection, vector, using=name, limit=NEAREST, with_payload=False
         )
         cosines = {int(point.id): point.score for point in nearest.points}
-        if others := [row for row in also if row not in cosines]:
+        if others := [row for row in also() if row not in cosines]:
             for point in self._client.retrieve(
                 self._collection, others, with_payload=False, with_vectors=True
             ):

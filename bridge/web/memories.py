@@ -1,5 +1,6 @@
 """`/api/memories`."""
 
+import asyncio
 from dataclasses import asdict
 
 from pydantic import BaseModel, Field, ValidationError
@@ -8,6 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from bridge.errors import InputError
+from bridge.memory.fact import Fact
 from bridge.settings.home import describe_invalid
 from bridge.web.http import read_json
 from bridge.web.services import Services
@@ -42,11 +44,12 @@ def routes(services: Services) -> list[BaseRoute]:
         except ValidationError as error:
             raise InputError(f"Bad request: {describe_invalid(error)}") from error
         if asked.q:
-            found = await memory.search(asked.q, asked.limit or 10)
-        else:
-            found = facts.page(asked.offset, asked.limit or -1)
-        listed = [{name: getattr(fact, name) for name in fact.__slots__} for fact in found]
-        return JSONResponse(listed, headers={"x-total-count": str(facts.count())})
+            return listed(await memory.search(asked.q, asked.limit or 10))
+        return await asyncio.to_thread(lambda: listed(facts.page(asked.offset, asked.limit or -1)))
+
+    def listed(found: list[Fact]) -> Response:
+        fields = [{name: getattr(fact, name) for name in fact.__slots__} for fact in found]
+        return JSONResponse(fields, headers={"x-total-count": str(facts.count())})
 
     async def add(request: Request) -> Response:
         new = await read_json(request, _NewFact)
