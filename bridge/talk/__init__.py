@@ -227,13 +227,17 @@ class Talk:
     async def _confirm(self, turn: Turn, held: list[Request]) -> None:
         if not held:
             raise UnavailableError(self._say("talk.held.nothing"))
-        await self._core.transcript.save(
-            turn.thread
-        )  # So that a crash cannot lead to a second run.
+        # First, so that a crash cannot lead to a second run.
+        await self._core.transcript.save(turn.thread)
         turn.reply.say_line(self._say("talk.held.confirmed"))
         await self._effects.carry_out(turn, held, doubted=False)
 
     async def _status(self, turn: Turn, match: re.Match[str]) -> str:
-        lines = self._coordinator.status_lines()
-        lines += [line for skill in self._skills for line in skill.status_lines()]
-        return f"{self._say('talk.status.said')}\n{card(self._say('talk.status.title'), *lines)}"
+        sections = {
+            "lanes": self._coordinator.status_lines(),
+            "rest": [line for skill in self._skills for line in skill.status_lines()],
+        }
+        return self._say("talk.status.said") + "".join(
+            card(self._say("talk.status.title"), *lines, headline=self._say(f"talk.status.{name}"))
+            for name, lines in sections.items()
+        )

@@ -10,11 +10,11 @@ from bridge.coordinator import Coordinator
 from bridge.coordinator.task import Answering, Notice, Task
 from bridge.core import Core
 from bridge.errors import BridgeError, UnavailableError
-from bridge.speech import Request, SpeechFilter, card, defang, spoken
+from bridge.speech import Request, card, defang, spoken
+from bridge.talk.draft import Draft
 from bridge.talk.effects import Effects
 from bridge.talk.late import LateAnswers
 from bridge.talk.prompt import Prompt
-from bridge.talk.repeats import Repeats
 from bridge.talk.reply import apology
 from bridge.talk.skill import Findings, LookUp
 from bridge.talk.turn import Turn
@@ -29,11 +29,10 @@ MAX_SOURCES = 8
 
 
 @dataclass(slots=True)
-class _Draft:
-    """What one run of the model has written so far."""
+class _Asked:
+    """What the model has asked for in one round."""
 
     last_round: bool
-    speech: str = ""
     effects: list[Request] = field(default_factory=list)
     lookups: list[tuple[Request, asyncio.Task[Findings]]] = field(default_factory=list)
     wants_lookup: bool = False
@@ -61,114 +60,99 @@ class Answerer:
     async def answer(self, turn: Turn) -> None:
         sources: list[str] = []
         for round_number in range(MAX_ROUNDS + 1):
-            draft = _Draft(last_round=round_number == MAX_ROUNDS)
+            asked = _Asked(last_round=round_number == MAX_ROUNDS)
             try:
-                await self._write(turn, draft)
-                await self._act(turn, draft)
-                if not draft.lookups or not await self._collect(turn, draft, sources):
+                speech = await self._write(turn, asked)
+                await self._act(turn, asked, speech)
+                if not asked.lookups or not await self._collect(turn, asked, sources):
                     break
             finally:
-                for _, task in draft.lookups:
+                for _, task in asked.lookups:
                     task.cancel()
-                await asyncio.gather(*(task for _, task in draft.lookups), return_exceptions=True)
+                await asyncio.gather(*(task for _, task in asked.lookups), return_exceptions=True)
         for shown in sources:
             turn.reply.say_line(shown)
 
-    async def _write(self, turn: Turn, draft: _Draft) -> None:
+    async def _write(self, turn: Turn, asked: _Asked) -> str:
+        """Runs the model once, and gives what it said."""
+
+        def take(request: Request) -> None:
+            if not guest:
+                self._take_request(turn, asked, request)
+                draft.muted = asked.wants_lookup  # Text after a look-up is a guess at its result.
+
         async def job_for(lane: str) -> Job:
             job = await self._prompt.job(turn, lane, spoken(draft.speech) if draft.speech else "")
             turn.timeline.mark("prompt")
             return job
 
-        guest = turn.utterance.guest
+        guest, draft = turn.utterance.guest, Draft(turn.reply, self.tags, take)
         lanes = self._core.settings.guest_lanes if guest else None
         shorten = partial(self._prompt.room.shrink, turn)
         task = Task("chat", job_for, lanes, announce=not guest, shorten=shorten)
-        speech_filter, repeats = SpeechFilter(self.tags), None
-
-        def speak(text: str) -> None:
-            draft.speech += text
-            turn.reply.say(text)
-
-        def route(pieces: Sequence[str | Request]) -> None:
-            for piece in pieces:
-                if isinstance(piece, Request):
-                    if not guest:
-                        self._take_request(turn, draft, piece)
-                elif not draft.wants_lookup:  # Text after a look-up is a guess at its result.
-                    speak(repeats.feed(piece) if repeats else piece)
-
-        def abandon() -> None:
-            nonlocal speech_filter
-            if (end_of_fence := speech_filter.abandon()) and not draft.wants_lookup:
-                speak(end_of_fence)
-            speech_filter = SpeechFilter(self.tags)
-
         try:
             async with aclosing(self._coordinator.stream(task)) as events:
                 async for event in events:
                     if isinstance(event, str):
-                        route(speech_filter.feed(event))
+                        draft.feed(event)
                     elif isinstance(event, Notice):
-                        abandon()
+                        draft.break_off()
                         turn.reply.say_line(event.text)
                     elif isinstance(event, Answering):
-                        abandon()
-                        repeats = Repeats(draft.speech) if draft.speech else None
+                        draft.break_off()
                         turn.timeline.lane, turn.timeline.model = event.lane, event.model
                         turn.timeline.mark("first_text")
-            route(speech_filter.close())
-            if repeats:
-                speak(repeats.close())
+            draft.close()
         except BaseException:
-            abandon()
-            draft.effects.clear()  # Left in the history, they would pass for done.
+            draft.break_off()
+            asked.effects.clear()  # Left in the history, they would pass for done.
             raise
         finally:
             # With its tags, or the model would learn from its own history to leave them out.
-            tags = [*draft.effects, *(request for request, _ in draft.lookups)]
+            tags = [*asked.effects, *(request for request, _ in asked.lookups)]
             if written := (draft.speech + "".join(map(str, tags))).strip():
                 turn.entries.append(Entry("assistant", written, turn.outside_since))
             turn.timeline.mark("writing")
+        return draft.speech
 
-    def _take_request(self, turn: Turn, draft: _Draft, request: Request) -> None:
+    def _take_request(self, turn: Turn, asked: _Asked, request: Request) -> None:
         lookup = self._lookups.get(request.tag)
         if lookup is None:
             if request not in turn.asked:
                 turn.asked.append(request)
-                draft.effects.append(request)
+                asked.effects.append(request)
             return
-        draft.wants_lookup = True
-        started = [earlier for earlier, _ in draft.lookups]
-        if draft.last_round or request in started or len(started) == MAX_LOOKUPS:
+        asked.wants_lookup = True
+        started = [earlier for earlier, _ in asked.lookups]
+        if asked.last_round or request in started or len(started) == MAX_LOOKUPS:
             return
         if all(earlier.tag != request.tag for earlier in started):
             turn.reply.say_line(self._say(f"{lookup.phrases}.announce"))
         work = lookup.run(turn, request.argument[:MAX_QUERY_CHARS])
-        draft.lookups.append((request, asyncio.ensure_future(work)))
+        asked.lookups.append((request, asyncio.ensure_future(work)))
 
-    async def _act(self, turn: Turn, draft: _Draft) -> None:
-        if draft.effects:
-            if not (draft.wants_lookup or spoken(draft.speech)):  # A receipt is shown, not spoken.
+    async def _act(self, turn: Turn, asked: _Asked, speech: str) -> None:
+        if asked.effects:
+            if not (asked.wants_lookup or spoken(speech)):  # A receipt is shown, not spoken.
                 turn.reply.say_line(self._say("talk.acknowledged"))
             doubted = turn.outside_since is not None
-            work = self._effects.carry_out(turn, draft.effects, doubted=doubted)
+            work = self._effects.carry_out(turn, asked.effects, doubted=doubted)
             # A client that leaves must not stop an effect halfway.
             await asyncio.shield(self._core.background.spawn(work))
             turn.timeline.mark("effects")
-        if draft.wants_lookup and draft.last_round:
+        if asked.wants_lookup and asked.last_round:
             turn.reply.say_line(self._say("talk.out_of_rounds"))
-        elif not (draft.effects or draft.lookups or _has_content(draft.speech)):
+        elif not (asked.effects or asked.lookups or _has_content(speech)):
             raise UnavailableError(self._say("talk.speechless"))
 
-    async def _collect(self, turn: Turn, draft: _Draft, sources: list[str]) -> bool:
+    async def _collect(self, turn: Turn, asked: _Asked, sources: list[str]) -> bool:
         """Waits for the look-ups and adds their results. False if every one of them failed."""
-        tasks = [task for _, task in draft.lookups]
+        tasks = [task for _, task in asked.lookups]
         _, slow = await asyncio.wait(tasks, timeout=self._core.settings.lookup_patience_seconds)
         if slow:  # AITuberKit locks its input box during a reply.
             await self._late.promise(turn)
         results, failures, outside = [], [], False
-        for request, task in draft.lookups:
+        for request, task in asked.lookups:
             try:
                 findings = await task
             except BridgeError as error:

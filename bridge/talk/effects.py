@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bridge.errors import BridgeError, InputError
 from bridge.prompts import Phrases
@@ -60,8 +61,7 @@ class Effects:
         if turn.reply.ended or turn.overtaken:
             # The owner might type 確定 for something else before this card has been shown.
             raise InputError(self._say("talk.held.too_late"))
-        if effect.pin:
-            request = await effect.pin(turn, request)
+        request = await effect.pin(turn, request) if effect.pin else replace(request, attributes={})
         # What is stored is what the card can show.
         details = {defang(name): defang(value) for name, value in request.attributes.items()}
         request = Request(request.tag, defang(request.argument), details)
@@ -72,7 +72,10 @@ class Effects:
         shown = card(
             self._say("talk.held.title", what=self._title(request)),
             request.argument,
-            *(f"{name}: {value}" for name, value in details.items()),
+            *(
+                f"{self._say(f'talk.held.label.{name}')}: {value}"
+                for name, value in details.items()
+            ),
             self._say("talk.held.how"),
         )
         return f"{self._say(f'{effect.phrases}.held')}\n{shown}" if first_of_its_kind else shown

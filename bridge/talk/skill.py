@@ -43,7 +43,10 @@ class Effect:
     """Gives the receipt as wire text, or raises a BridgeError whose message can be spoken."""
     with_outside_text: WithOutsideText = WithOutsideText.HOLD
     pin: Callable[[Turn, Request], Awaitable[Request]] | None = None
-    """Before a request is held: checks it, and rewrites it as exactly what it would do."""
+    """Before a request is held: checks it, and rewrites it as exactly what it would do.
+
+    The card shows each attribute that is left, under its name in `talk.held.label`.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,8 @@ class CharacterSkill(Skill):
         try:
             turn.character = self._characters.find(request.argument)
         except NotFoundError as error:
-            raise NotFoundError(self._say("talk.character.unknown"), str(error)) from error
+            names = ", ".join(each.name for each in self._characters.all)
+            known = self._say("talk.character.known", names=names)
+            raise NotFoundError(f"{self._say('talk.character.unknown')} {known}") from error
         await self._characters.activate(turn.character)
         return card(self._say("talk.character.switched"), headline=turn.character.name)
