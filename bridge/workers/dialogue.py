@@ -21,6 +21,10 @@ MAX_REMINDERS = 2
 _NO_NATIVE_TOOLS = re.compile(r"support tools|tools? (param|choice|call|use)|function call", re.I)
 
 
+class MalformedCallError(WorkerError):
+    """The API has thrown away a call that the model wrote badly. Asking again usually works."""
+
+
 class Dialogue(ABC):
     """The messages of one job, in one API's format."""
 
@@ -76,6 +80,10 @@ async def _with_tools(dialogue: Dialogue, phrases: Phrases) -> AsyncGenerator[Ou
                     elif isinstance(output, Call):
                         native.append(output)
                     yield None if isinstance(output, str) else output
+        except MalformedCallError:
+            if (reminders := reminders + 1) > MAX_REMINDERS:
+                raise
+            continue
         except RefusedError as refusal:
             if steps or not dialogue.job.tools or not _NO_NATIVE_TOOLS.search(str(refusal)):
                 raise

@@ -57,6 +57,9 @@ class Endpoint:
                 *lines, tail = (tail + chunk).split(b"\n")
                 if len(tail) > MAX_BYTES:
                     raise WorkerError("endless")
+                for line in lines:
+                    if line.startswith(b"error:"):  # A field of llama.cpp's own.
+                        raise self._refusal(line[6:])
                 data = (line[5:].strip() for line in lines if line.startswith(b"data:"))
                 if events := [self._event(each) for each in data if each not in (b"", b"[DONE]")]:
                     yield events
@@ -112,9 +115,12 @@ class Endpoint:
         if event is None:
             raise WorkerError("down", f"{self._url} answered with something that is not JSON")
         if event.get("error"):
-            error = self._error(data)
-            raise RefusedError(code if isinstance(code := error.get("code"), int) else 500, error)
+            raise self._refusal(data)
         return event
+
+    def _refusal(self, data: bytes) -> RefusedError:
+        error = self._error(data)
+        return RefusedError(code if isinstance(code := error.get("code"), int) else 500, error)
 
     def _error(self, body: bytes) -> Json:
         if self._key:  # Some servers quote the key that they refuse.

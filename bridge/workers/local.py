@@ -55,7 +55,8 @@ class _Completions(Dialogue):
 
     async def ask(self) -> AsyncGenerator[Output | Call, None]:
         said: list[str] = []
-        calls: dict[int, Json] = {}
+        calls: list[Json] = []
+        by_index: dict[int, Json] = {}
         usage: Json = {}
         finish = None
         request = partial(self.endpoint.events, "/chat/completions", self._body())
@@ -69,7 +70,7 @@ class _Completions(Dialogue):
                         text += delta.get("content") or ""
                         finish = choice.get("finish_reason") or finish
                         for piece in delta.get("tool_calls") or ():
-                            _extend_call(calls, piece)
+                            _extend_call(calls, by_index, piece)
                 said.append(text)
                 yield text or None
         if usage:
@@ -81,8 +82,8 @@ class _Completions(Dialogue):
         if finish == "content_filter":
             raise WorkerError("blocked")
         message: Json = {"role": "assistant", "content": "".join(said)}
-        self._messages.append(message | {"tool_calls": list(calls.values())} if calls else message)
-        for call in calls.values():
+        self._messages.append(message | {"tool_calls": calls} if calls else message)
+        for call in calls:
             yield Call(call["function"]["name"], call["function"]["arguments"], call["id"])
 
     def answer(self, results: Sequence[tuple[Call, str]]) -> None:
@@ -109,12 +110,17 @@ class _Completions(Dialogue):
         return body
 
 
-def _extend_call(calls: dict[int, Json], piece: Json) -> None:
-    """A call arrives in pieces that share an index."""
-    index = piece.get("index", len(calls))
-    blank = {"id": f"call_{index}", "type": "function", "function": {"name": "", "arguments": ""}}
-    call = calls.setdefault(index, blank)
-    call["id"] = piece.get("id") or call["id"]
+def _extend_call(calls: list[Json], at: dict[int, Json], piece: Json) -> None:
+    """A call arrives in pieces that share an index. Ollama gives every call the index 0."""
+    index, call_id = piece.get("index", len(calls)), piece.get("id")
+    function = piece.get("function") or {}
+    if index not in at or (function.get("name") and call_id and call_id != at[index]["id"]):
+        at[index] = {
+            "id": call_id or f"call_{len(calls)}",
+            "type": "function",
+            "function": {"name": "", "arguments": ""},
+        }
+        calls.append(at[index])
     for key in ("name", "arguments"):
-        more = (piece.get("function") or {}).get(key) or ""
-        call["function"][key] += more if isinstance(more, str) else json.dumps(more)
+        more = function.get(key) or ""
+        at[index]["function"][key] += more if isinstance(more, str) else json.dumps(more)

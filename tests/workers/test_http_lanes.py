@@ -1,6 +1,9 @@
 """The Gemini and local lanes."""
 
 import json
+import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from pytest_httpx import IteratorStream
@@ -115,7 +118,52 @@ async def test_gemini_gets_its_signatures_back_and_thoughts_stay_out(start_lanes
     assert request.headers["x-goog-api-key"] not in str(request.url)
 
 
-DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"retryDelay": "3s"}]
+async def test_calls_that_share_an_index_stay_apart(start_lanes, httpx_mock):
+    lanes = await start_lanes("local", investigate_lanes=["local"])
+    wanted = [{"host": "mars"}, {"host": "moon"}]
+    functions = [{"name": "probe", "arguments": json.dumps(each)} for each in wanted]
+    pieces = [{"index": 0, "id": f"c{n}", "function": each} for n, each in enumerate(functions)]
+    httpx_mock.add_response(content=sse(delta("tool_calls", tool_calls=pieces)))
+    httpx_mock.add_response(content=sse(delta("stop", content="報告")))
+    calls = []
+    await lanes.complete(investigation(calls))
+    assert calls == wanted
+
+
+async def test_gemini_is_asked_again_after_a_malformed_call(start_lanes, httpx_mock):
+    lanes = await start_lanes("gemini", investigate_lanes=["gemini"])
+    httpx_mock.add_response(content=sse(candidate(finish="MALFORMED_FUNCTION_CALL")))
+    httpx_mock.add_response(content=sse(candidate({"text": "報告"})))
+    assert (await lanes.complete(investigation([]))).text == "報告"
+
+
+async def test_sources_are_gathered_from_the_whole_stream(start_lanes, httpx_mock):
+    lanes = await start_lanes("gemini")
+    urls = ["https://example.com/1", "https://example.com/2"]
+    groundings = [{"groundingChunks": [{"web": {"uri": url}}]} for url in urls]
+    events = [{"candidates": [{"groundingMetadata": each}]} for each in groundings]
+    httpx_mock.add_response(content=sse(*events, candidate({"text": "晴れ"})))
+    assert [each.url for each in (await lanes.complete(task(role="search"))).sources] == urls
+
+
+async def test_gemini_thinks_briefly_if_its_model_can(start_lanes, model):
+    lanes = await start_lanes("gemini")
+    model.script(Status(400, "Thinking level is not supported for this model."))
+    for _ in range(2):
+        await lanes.complete(task())
+    configs = [request.body.get("generationConfig") for request in model.requests]
+    assert configs == [{"thinkingConfig": {"thinkingLevel": "low"}}, None, None]
+
+
+async def test_a_daily_quota_lasts_until_midnight_in_california(start_lanes, httpx_mock, clock):
+    lanes = await start_lanes("gemini")
+    quota = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}
+    httpx_mock.add_response(429, json={"error": {"details": [quota, {"retryDelay": "3s"}]}})
+    with pytest.raises(UnavailableError, match="ごろに戻る"):
+        await lanes.complete(task())
+    pause = lanes.status()[0]["models"][0]["resets_at"] - clock.time()
+    lifts = datetime.fromtimestamp(time.time() + pause + 1, ZoneInfo("America/Los_Angeles"))
+    assert (lifts.hour, lifts.minute) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +171,7 @@ DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"re
     [
         ("gemini", 200, sse({"promptFeedback": {"blockReason": "SAFETY"}}), "回答を止め"),
         ("gemini", 200, sse({"candidates": [{"finishReason": "SAFETY"}]}), "回答を止め"),
-        ("gemini", 429, json.dumps({"error": {"details": DAILY}}).encode(), "13時0分"),
+        ("local", 200, b'error: {"code":400,"message":"exceeds the context size"}\n\n', "長すぎ"),
         ("local", 200, sse(delta(content="途中")), "切れ"),
         ("local", 200, sse(delta(content="途中"), {"error": "out of memory"}), "エラー"),
         ("local", 200, b"<html>a web page</html>", "空っぽ"),
