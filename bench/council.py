@@ -8,25 +8,26 @@ from bridge.prompts import Phrases
 from tests.support.mock_api import MockAPI, Text
 
 CALL_SECONDS = 0.5
-SITTINGS = 5
+SITTINGS = 3
 say = Phrases("ja")
 
 
 def member(request):
     if say("council.prompt.system") not in request.system:
-        return Text(f"<council>{request.last_user.splitlines()[-1]}</council>")
+        tag = f"<council>{request.last_user.splitlines()[-1]}</council>"
+        return Text(tag, first_delay=CALL_SECONDS)
     topic = request.last_user.partition(say("council.prompt.topic", topic=""))[2]
     against = "split" in topic and say("council.prompt.risk") in topic
     ballot = {"vote": "reject" if against else "approve", "reason": "そう思う。"}
     return Text(json.dumps(ballot), first_delay=CALL_SECONDS)
 
 
-def sitting(bridge, api, lines, topic):
-    """The seconds from the chat model's answer to the report."""
+def sitting(bridge, api, lines, topic, words="、みんなで決めて"):
+    """The seconds from the chat model's answer, which takes a call too, to the report."""
     before = len(api.requests)
-    bridge.turn(topic)
+    bridge.turn(topic + words)
     report = json.loads(next(line for line in lines if "【評議会】" in line).removeprefix("data: "))
-    seconds = time.monotonic() - api.requests[before].at
+    seconds = time.monotonic() - api.requests[before].at - CALL_SECONDS
     assert "可決" in report["text"], report
     bridge.http.post(f"/events/{report['id']}/ack").raise_for_status()
     return seconds
@@ -48,6 +49,9 @@ def main():
                 seconds = [sitting(bridge, api, lines, topic) for _ in range(SITTINGS)]
                 added = median_ms(seconds) - rounds * CALL_SECONDS * 1000
                 figure(f"{lane}: {topic}, beyond a model call a round", added, "ms", at_most=100)
+            seconds = [sitting(bridge, api, lines, "unanimous", "") for _ in range(2)]
+            added = median_ms(seconds) - CALL_SECONDS * 1000
+            figure(f"{lane}: asked in words that do not foretell a council", added, "ms")
 
 
 if __name__ == "__main__":

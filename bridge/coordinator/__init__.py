@@ -67,6 +67,7 @@ class Coordinator:
         now = self._core.clock.time
         seats = self.roster.seats_for(task)
         setbacks = {seat: seat.resting(task.role, now()) for seat in seats}
+        told = {""}
         for seat in _with_second_chances(task, self._worth_trying(seats, task.role), setbacks):
             try:
                 async with seat.queues.slot(task):
@@ -77,7 +78,9 @@ class Coordinator:
                     job = await task.job_for(seat.lane)
                     async with aclosing(attempt(seat, job, task.background)) as outputs:
                         first = await anext(outputs)
-                        if task.announce and (notice := self._notice(seats[0], seat, setbacks)):
+                        notice = self._notice(seats[0], seat, setbacks) if task.announce else ""
+                        if notice not in told:
+                            told.add(notice)
                             yield Notice(notice)
                         yield Answering(seat.lane, seat.model)
                         yield first
@@ -120,6 +123,11 @@ class Coordinator:
         self._usual_job = job_for
         self._warming = self._core.background.spawn(self._warm(job_for))
 
+    async def stand_by(self, task: Task) -> None:
+        """Until it is cancelled, the model that would get this task is kept ready for it."""
+        for seat in self._worth_trying(self.roster.seats_for(task), task.role)[:1]:
+            await seat.worker.stand_by(fit_to_send(await task.job_for(seat.lane)), seat.model)
+
     def status(self) -> list[dict[str, Any]]:
         """Each lane, for `/api/status`."""
         return self.roster.status()
@@ -158,7 +166,7 @@ class Coordinator:
         resting = {seat: setback for seat in seats if (setback := seat.resting(role, now))}
         return [
             *(seat for seat in seats if seat not in resting),
-            *(seat for seat, setback in resting.items() if setback.worth_a_last_try(now)),
+            *(seat for seat, setback in resting.items() if setback.worth_a_last_try),
         ]
 
     def _notice(self, preferred: Seat, seat: Seat, setbacks: Mapping[Seat, Setback | None]) -> str:

@@ -8,13 +8,13 @@ from bridge.workers.job import Role
 from bridge.workers.worker import Cause, Worker, WorkerError
 
 # What a cause says about the next task. Those not listed are faults of the one request.
-MENDABLE: set[Cause] = {"login", "missing", "unreachable"}
+BEFORE_THE_MODEL: set[Cause] = {"no_login", "unreachable"}
+MENDABLE: set[Cause] = {"login", "missing", *BEFORE_THE_MODEL}
 OF_THE_MODEL: set[Cause] = {"limit", "down", "crashed", "cut", "tools", *MENDABLE}
 OF_THE_ROLE: set[Cause] = {"silent", "empty", "rejected"}
 
 LONGEST_BACKOFF = 15 * 60
 LONGEST_RESET = 8 * 24 * 3600
-LAST_RESORT_SECONDS = 5
 
 
 def name_of(model: str, machine: str) -> str:
@@ -39,11 +39,10 @@ class Setback:
     def lasts(self, now: float) -> bool:
         return self.since <= now < self.until  # A clock that was set back ends it too.
 
-    def worth_a_last_try(self, now: float) -> bool:
-        """With no other model left, trying early beats refusing, unless a limit is known."""
-        if self.error.cause == "limit" or self.error.retry_in:
-            return False
-        return self.error.cause in MENDABLE or now - self.since >= LAST_RESORT_SECONDS
+    @property
+    def worth_a_last_try(self) -> bool:
+        """An early try reaches the model only once the login or the connection is there."""
+        return self.error.cause in BEFORE_THE_MODEL
 
 
 @dataclass(eq=False)
@@ -70,7 +69,9 @@ class Seat:
         if error.cause not in OF_THE_MODEL | OF_THE_ROLE:
             return self._setback(error, now, now if self.worker.is_present() else math.inf)
         backoff = cooldown
-        if (last := self._setbacks.get(role)) and error.cause not in MENDABLE:
+        last = self._setbacks.get(role)
+        # A model that is seldom asked has had no chance to answer since an old failure.
+        if last and now - last.until < LONGEST_BACKOFF and error.cause not in MENDABLE:
             # Tasks that fail side by side count as one failure.
             grown = last.backoff * (1 if last.lasts(now) else 2)
             backoff = max(cooldown, min(grown, LONGEST_BACKOFF))

@@ -1,5 +1,6 @@
 """What the owner is told about failures and lanes."""
 
+import math
 from collections.abc import Sequence
 
 from bridge.clock import Clock
@@ -7,6 +8,8 @@ from bridge.coordinator.seat import Setback, name_of
 from bridge.errors import UnavailableError
 from bridge.prompts import Phrases, templates
 from bridge.workers.job import Role
+
+SAID_IN_SECONDS = 120
 
 
 class Wording:
@@ -34,17 +37,24 @@ class Wording:
         setbacks = [
             each
             for each in setbacks
-            if each.machine or each.lane not in served or each.error.cause != "login"
+            if each.machine
+            or each.lane not in served
+            or each.error.cause not in ("login", "no_login")
         ]
         preferred = [each for each in setbacks if each.lane == setbacks[0].lane]
         soonest = min(preferred, key=lambda each: each.until)
         said = [self._phrases(f"lanes.cannot.{role}", cause=self._cause(soonest))]
         advice = [*notes, *(line for setback in setbacks for line in self._advice(setback))]
         if soonest.error.cause == "limit":
-            key = "lanes.returns" if soonest.error.retry_in else "lanes.retries"
-            said.append(self._phrases(key, lane=self._name(soonest.lane), at=self._at(soonest)))
+            if soonest.error.retry_in:
+                lane, at = self._name(soonest.lane), self._at(soonest)
+                said.append(self._phrases("lanes.returns", lane=lane, at=at))
             if len(preferred) == len(setbacks):
                 advice.append(self._phrases("lanes.add_a_fallback"))
+        waited_for = [each for each in setbacks if each.ends_at and not each.worth_a_last_try]
+        first = min(waited_for, key=lambda each: each.until, default=None)
+        if first and not (first is soonest and len(said) > 1):
+            said += self._next_try(first)
         return UnavailableError(" ".join(said), "\n".join(dict.fromkeys(advice)))
 
     def state(self, lane: str, model: str, setback: Setback | None) -> str:
@@ -54,6 +64,12 @@ class Wording:
             return self._phrases("lanes.state.away", lane=lane, model=model)
         cause, at = self._phrases(f"lanes.label.{setback.error.cause}"), self._at(setback)
         return self._phrases("lanes.state.resting", lane=lane, model=model, cause=cause, at=at)
+
+    def _next_try(self, setback: Setback) -> list[str]:
+        seconds = math.ceil(setback.until - self._clock.time())
+        if seconds > SAID_IN_SECONDS or (seconds > 0 and setback.error.cause == "limit"):
+            return [self._phrases("lanes.retries", at=self._at(setback))]
+        return [self._phrases("lanes.retries_in", seconds=seconds)] if seconds > 0 else []
 
     def _advice(self, setback: Setback) -> list[str]:
         error = setback.error

@@ -2,19 +2,17 @@
 
 import ipaddress
 import os
-import unicodedata
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from bridge.settings.section import Section, UserPath
+from bridge.settings.section import Section, UserPath, half_width
 
 
 def _tidy(value: object) -> object:
-    """Half-width, and without the spaces that come along with pasted text."""
-    return unicodedata.normalize("NFKC", value).strip() if isinstance(value, str) else value
+    return half_width(value) if isinstance(value, str) else value
 
 
 def _lower(value: object) -> object:

@@ -17,6 +17,7 @@ _BY_STATUS: dict[int, Cause] = {
 _TOO_LONG = re.compile(r"too (long|large)|context (size|length|window)|token count", re.I)
 _NO_IMAGES = re.compile(r"image|vision|multimodal|mmproj", re.I)
 _BAD_KEY = re.compile(r"API[ _]key (not valid|expired|invalid)", re.I)
+_FILTERED = re.compile(r"content filtering", re.I)
 _NO_CREDIT = re.compile(r"credit balance|usage limit", re.I)
 
 
@@ -27,6 +28,8 @@ def cause_of(status: int, message: str, job: Job) -> Cause:
         return "login"
     if _NO_CREDIT.search(message):
         return "limit"
+    if _FILTERED.search(message):
+        return "blocked"
     if _TOO_LONG.search(message):
         return "too_long"
     if job.images and (status == 400 or _NO_IMAGES.search(message)):

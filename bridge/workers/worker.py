@@ -8,6 +8,7 @@ from bridge.workers.job import Job, Output, Role
 Cause = Literal[
     "limit",
     "login",
+    "no_login",
     "missing",
     "unreachable",
     "down",
@@ -63,6 +64,10 @@ class Worker(Protocol):
 
     async def warm(self, job: Job) -> None:
         """Gets ready for jobs with this system prompt. WorkerError means that they would fail."""
+        return
+
+    async def stand_by(self, job: Job, model: str) -> None:
+        """Until it is cancelled, keeps ready whatever one more such job would wait for."""
         return
 
     async def close(self) -> None: ...

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from bench.harness import free_port
 from bridge.coordinator.task import Answering, Notice, Task
 from bridge.errors import UnavailableError
 from bridge.workers.job import Image, Job, Message
 from tests.support.lanes import heard, investigation, task
-from tests.support.mock_api import Cut, Hang, Status, Text, ToolUse, UsageLimit
+from tests.support.mock_api import Cut, Hang, MockAPI, Status, Text, ToolUse, UsageLimit
 
 LOCAL = [Answering("local", "mock"), "代理"]
 
@@ -68,6 +69,8 @@ async def test_pauses_grow_until_the_model_answers(start_lanes, model, clock):
     assert await pause_after(UsageLimit(36)) == 36
     assert await pause_after("本人") == 0
     assert await pause_after(Status(500)) == 200
+    clock.advance(86400)
+    assert await pause_after(Status(500)) == 200, "yesterday's failure is not held against it"
 
 
 async def test_the_owner_hears_of_an_outage_that_background_work_met(start_lanes, model):
@@ -100,6 +103,7 @@ async def test_a_cut_reply_is_started_again_from_a_new_job(start_lanes, model, c
     ("reply", "job"),
     [
         (Status(400, "The input token count exceeds the maximum number of tokens"), {}),
+        (Status(400, "Output blocked by content filtering policy"), {}),
         (Status(500, "image input is not supported"), {"images": [Image("image/png", "AAAA")]}),
         (Status(400, "Search grounding is not supported."), {"role": "search"}),
     ],
@@ -112,20 +116,41 @@ async def test_a_fault_of_one_request_leaves_conversation_alone(start_lanes, mod
     assert (await heard(lanes))[0] == Answering("gemini", "gemini-flash-latest")
 
 
-async def test_the_last_model_is_tried_early_unless_it_is_at_a_limit(start_lanes, model, clock):
+async def test_the_last_model_rests_too_and_the_refusal_says_how_long(start_lanes, model, clock):
     lanes = await start_lanes("local")
-    model.script(Status(404), Status(500), UsageLimit(2 * 86400))
+    model.script(Status(404), Status(500), Status(429), UsageLimit(2 * 86400))
     for wait, said, requests in [
-        (0, "見つからない", 1),
-        (0, "エラー", 2),
-        (4, "エラー", 2),
-        (1, "1月6日の12時0分ごろに戻る", 3),
-        (86400, "上限", 3),
+        (0, "見つからない.*あと60秒", 1),
+        (50, "見つからない.*あと10秒", 1),
+        (10, "エラー.*あと120秒", 2),
+        (120, "上限.*12時7分ごろに、もう一度", 3),
+        (240, "1月6日の12時7分ごろに戻るよ。$", 4),
+        (86400, "上限", 4),
     ]:
         clock.advance(wait)
         with pytest.raises(UnavailableError, match=said):
             await heard(lanes)
         assert len(model.requests) == requests
+
+
+async def test_the_last_model_answers_as_soon_as_its_server_is_started(start_lanes):
+    port = free_port()
+    lanes = await start_lanes("local", local={"base_url": f"http://127.0.0.1:{port}/v1"})
+    with pytest.raises(UnavailableError, match=r"答えられないんだ。$"):
+        await heard(lanes)
+    with MockAPI(lambda request: Text("代理"), port):
+        assert await heard(lanes) == LOCAL
+
+
+async def test_a_turn_that_is_cut_twice_says_why_once(start_lanes, model):
+    lanes = await start_lanes("claude", "local")
+    declined = Text("途中", stop_reason="refusal")
+    model.otherwise = lambda request: declined if request.api == "anthropic" else "代理"
+    events = await heard(lanes)
+    assert [event for event in events if isinstance(event, str)] == ["途中", "途中", "代理"]
+    [notice] = [event for event in events if isinstance(event, Notice)]
+    assert "回答を止め" in notice.text
+    assert [each["state"] for each in lanes.status()[0]["models"]] == ["ready", "ready"]
 
 
 async def test_advice_names_each_lanes_remedy_and_no_key(start_lanes, model, caplog):
@@ -134,7 +159,7 @@ async def test_advice_names_each_lanes_remedy_and_no_key(start_lanes, model, cap
         local = {"base_url": f"http://127.0.0.1:{unused.getsockname()[1]}/v1"}
         lanes = await start_lanes("gemini", "local", local=local, language="en")
         model.script(Status(401, "Bad key stand-in-gemini-key"))
-        with pytest.raises(UnavailableError, match="Gemini isn't logged in") as refusal:
+        with pytest.raises(UnavailableError, match="Gemini refused my login") as refusal:
             await heard(lanes)
     for remedy in "api_key under [gemini]", "ollama serve", local["base_url"]:
         assert remedy in refusal.value.advice

@@ -16,9 +16,10 @@ FORMS = [
     "<tool_call>[{}]</tool_call>",
     "{}",
 ]
+words = st.text('aあ "\\\n\u2028{}[]`<>:：')
 nested = st.recursive(
-    st.text() | st.integers() | st.sampled_from(["}", "```", 'TOOL_CALL: {"tool": "probe"}']),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    words | st.integers() | st.sampled_from(["}", "```", 'TOOL_CALL: {"tool": "probe"}']),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
     max_leaves=5,
 )
 

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 MAX_AT_ONCE = 3
 MAX_TOPIC_CHARS = 4_000
 KEPT_SESSIONS = 20
+EXPECTED_SECONDS = 20
+"""How long the members stand by for a sitting that does not open."""
 
 _stored = TypeAdapter(Session)
 
@@ -41,6 +43,7 @@ class Council:
         stored = (_stored.validate_json(value) for (value,) in rows)
         self._sessions = sorted(stored, key=lambda session: session.id, reverse=True)
         self._opening = asyncio.Lock()
+        self._standing_by: list[asyncio.Task[None]] = []
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -60,12 +63,20 @@ class Council:
     def sitting(self) -> list[Session]:
         return [session for session in self._sessions if not session.verdict]
 
+    def expect(self) -> None:
+        """Gets the members' models ready, and keeps them so from round to round."""
+        if not self._standing_by:
+            spawn = self._core.background.spawn
+            self._standing_by = [spawn(chair.stand_by()) for chair in self._chairs.values()]
+            self._standing_by.append(spawn(self._stop_expecting()))
+
     async def convene(self, topic: str, thread: str, newest: str = "") -> Session:
         """Returns once it is on record. `newest` is the owner's message, if it is theirs alone."""
         if not topic.strip():
             raise InputError(self._say("council.empty"))
         if len(topic) > MAX_TOPIC_CHARS:
             raise TooLargeError(self._say("council.too_long", most=MAX_TOPIC_CHARS))
+        self.expect()
         plans = plans_meant(self._ops, self._say, f"{newest}\n{topic}")
         words = dict.fromkeys([*owners_recent_words(self._core, thread), newest[:MAX_TOPIC_CHARS]])
         papers = agenda(self._core, topic, [it for it in words if it and it != topic], plans)
@@ -120,6 +131,16 @@ class Council:
         report = Report("council", minutes.report(self._say, session, verdict), requested=True)
         await post_without_fail(self._core.outbox, report, lambda db: _save(db, ended))
         session.verdict = verdict
+        self._stand_down()
+
+    async def _stop_expecting(self) -> None:
+        clock = self._core.clock
+        await clock.sleep_until(clock.time() + EXPECTED_SECONDS)
+        self._stand_down()
+
+    def _stand_down(self) -> None:
+        while self._standing_by and not self.sitting():
+            self._standing_by.pop().cancel()
 
 
 def _key(session: Session) -> str:

@@ -29,18 +29,16 @@ class Chair:
         self.own = _own_server(core, place)
         self._coordinator = self.own or shared
 
+    async def stand_by(self) -> None:
+        await self._coordinator.stand_by(self._task(""))
+
     async def vote(self, member: Member, papers: str) -> None:
         """Fills in the member's vote. Whatever goes wrong, it abstains and says why."""
         say = self._say
         viewpoint = say(f"council.prompt.{member.viewpoint}")
-        # The viewpoint is not in the system prompt, so any member can take over a warm process.
-        job = Job(
-            "chat", say("council.prompt.system"), [Message("user", f"{papers}\n\n{viewpoint}")]
-        )
         try:
             async with asyncio.timeout(self._seconds):
-                task = Task.of(job, lanes=self._lanes, background=True)
-                answer = await self._coordinator.complete(task)
+                answer = await self._coordinator.complete(self._task(f"{papers}\n\n{viewpoint}"))
         except TimeoutError:
             excuse = say("council.abstained.slow", seconds=self._seconds)
         except BridgeError as error:
@@ -52,6 +50,11 @@ class Chair:
             excuse = say("council.abstained.unreadable")
         log.warning("The council's %s member abstains: %s", member.viewpoint, excuse)
         member.state, member.reason = "abstained", excuse
+
+    def _task(self, question: str) -> Task:
+        # The viewpoint is not in the system prompt, so any member can take over a warm process.
+        job = Job("chat", self._say("council.prompt.system"), [Message("user", question)])
+        return Task.of(job, lanes=self._lanes, background=True)
 
 
 def _own_server(core: Core, place: MemberSettings) -> Coordinator | None:

@@ -1,5 +1,7 @@
 """`<council>`: the turn ends at once, and the result comes as a report."""
 
+import re
+
 from bridge.core import Core
 from bridge.speech import Request
 from bridge.talk.council import Council, minutes
@@ -11,11 +13,14 @@ class CouncilSkill(Skill):
     def __init__(self, core: Core, council: Council) -> None:
         self._say = core.phrases
         self._council = council
+        self._asking = re.compile(core.phrases("council.asking"), re.IGNORECASE)
         self.effects = [
             Effect("council", "council", self._convene, WithOutsideText.USE_OWNERS_WORDS)
         ]
 
     async def briefing(self, turn: Turn, lane: str) -> str:
+        if self._asking.search(turn.utterance.typed):
+            self._council.expect()  # While the chat model is still writing its tag.
         return "\n".join(self.status_lines())
 
     def status_lines(self) -> list[str]:

@@ -37,7 +37,10 @@ class ClaudeWorker(Worker):
     async def warm(self, job: Job) -> None:
         pool = await self._loaded_pool()
         if not await pool.warm(job, self.models[0]):
-            raise WorkerError("login")
+            raise WorkerError("no_login")
+
+    async def stand_by(self, job: Job, model: str) -> None:
+        await (await self._loaded_pool()).stand_by(job, model)
 
     async def close(self) -> None:
         if self._pool:

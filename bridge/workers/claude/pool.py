@@ -1,6 +1,7 @@
 """Runs jobs on Claude Code processes, and keeps a few of them warm."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncGenerator, Coroutine
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -46,6 +47,9 @@ class Pool:
         self._phrases = phrases
         self._usual: tuple[Job, str] | None = None
         self._spares: list[_Spare] = []
+        self._wanted: Counter[object] = Counter()
+        """How many processes of each recipe are to stand by."""
+        self._running: Counter[object] = Counter()
         self._chores: set[asyncio.Task[Any]] = set()
         self._reaper = Reaper()
         self._closed = False
@@ -55,6 +59,7 @@ class Pool:
         while True:
             spare = self._take(job)
             heard = False
+            self._running[_recipe(job)] += 1
             try:
                 async with aclosing(
                     self._run_on(spare or self._start(job, model), job, model)
@@ -67,6 +72,8 @@ class Pool:
                 # A spare that died while it waited says nothing about the model.
                 if heard or not spare or error.cause != "crashed":
                     raise
+            finally:
+                self._running -= Counter([_recipe(job)])
 
     async def warm(self, job: Job, model: str) -> bool:
         """Whether there is a login."""
@@ -77,6 +84,19 @@ class Pool:
         spare = self._take(job) or self._start(job, model)
         self._keep(spare)
         return (await self._process_of(spare)).has_login
+
+    async def stand_by(self, job: Job, model: str) -> None:
+        recipe = _recipe(job)
+        self._wanted[recipe] += 1
+        try:
+            if len(self._spares_for(recipe)) + self._running[recipe] < self._wanted[recipe]:
+                spare = self._start(job, model)
+                spare.expired = True  # If no job comes for it, it goes when this ends.
+                self._keep(spare)
+            await asyncio.Future()
+        finally:
+            self._wanted -= Counter([recipe])
+            self._trim()
 
     async def close(self) -> None:
         self._closed = True
@@ -109,6 +129,8 @@ class Pool:
             elif error.cause == "login":  # Only a new process is sure to see a new login.
                 reusable = False
                 self._retire_all()
+                if not process.has_login:
+                    raise WorkerError("no_login") from error
             raise
         except Exception as error:  # The SDK raises plain Exceptions too.
             reusable = False
@@ -145,9 +167,12 @@ class Pool:
             return WorkerError("crashed", repr(error))
         return process
 
+    def _spares_for(self, recipe: object) -> list[_Spare]:
+        """Newest first."""
+        return [spare for spare in reversed(self._spares) if spare.recipe == recipe]
+
     def _take(self, job: Job) -> _Spare | None:
-        recipe = _recipe(job)
-        matching = [spare for spare in reversed(self._spares) if spare.recipe == recipe]
+        matching = self._spares_for(_recipe(job))
         if spare := max(matching, key=lambda spare: spare.ready.done(), default=None):
             self._spares.remove(spare)
         return spare
@@ -164,10 +189,12 @@ class Pool:
         self._trim()
 
     def _trim(self) -> None:
-        usual = self._usual and _recipe(self._usual[0])
-        favourite = [spare for spare in self._spares if spare.recipe == usual][-1:]
-        for spare in [spare for spare in self._spares if spare not in favourite]:
-            if spare.expired or len(self._spares) > MAX_SPARES:
+        needed = self._spares_for(self._usual and _recipe(self._usual[0]))[:1]
+        for recipe, count in self._wanted.items():
+            needed += self._spares_for(recipe)[:count]
+        others = [spare for spare in self._spares if spare not in needed]
+        for spare in sorted(others, key=lambda spare: not spare.expired):
+            if spare.expired or len(self._spares) > MAX_SPARES + self._wanted.total():
                 self._spares.remove(spare)
                 self._retire(spare)
 

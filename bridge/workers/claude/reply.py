@@ -34,6 +34,8 @@ class Reply:
     def read(self, message: sdk.Message) -> Iterator[Output]:
         if isinstance(message, sdk.StreamEvent):
             delta = message.event.get("delta", {})
+            if delta.get("stop_reason") == "refusal":  # Claude Code would say it all again.
+                raise WorkerError("blocked")
             # Text before a tool call is chatter, so only a job without tools is streamed.
             spoken = self._job.role == "chat" and delta.get("type") == "text_delta"
             yield self._release(delta["text"]) if spoken else None

@@ -6,9 +6,11 @@ import pytest
 from bridge.errors import ConfigError
 from bridge.prompts import Phrases
 from bridge.speech import spoken
-from bridge.talk.council import KEPT_SESSIONS, MAX_AT_ONCE
+from bridge.talk.council import EXPECTED_SECONDS, KEPT_SESSIONS, MAX_AT_ONCE
 from bridge.talk.council.session import VIEWPOINTS
+from bridge.workers.claude.pool import MAX_SPARES
 from tests.support.bridge import eventually
+from tests.support.lanes import claude_processes
 from tests.support.mock_api import Hang, Status
 from tests.support.model import ScriptedModel
 from tests.support.proposal import approval_line, proposed, touching
@@ -75,12 +77,33 @@ async def test_a_split_is_debated_and_the_dissent_is_spoken(bridge, model):
     assert ["戻す人がいない" in each.last_user for each in asked(model)] == [False] * 3 + [True] * 3
 
 
-async def test_members_on_claude_sit_side_by_side_with_no_tools(start_bridge, model):
-    together = threading.Barrier(3, timeout=30)
+async def test_members_on_claude_start_early_and_sit_side_by_side_with_no_tools(
+    start_bridge, model
+):
+    bridge = await start_bridge(lanes=["claude"])
+    await bridge.say("みんなで決めてほしいことがある")
+    early = await eventually(lambda: len(found := claude_processes()) == 4 and set(found))
+    together, sitting = threading.Barrier(3, timeout=30), set()
+
+    def vote(request):
+        together.wait()
+        sitting.update(claude_processes())
+        return NO if viewpoint_of(request) == "risk" else YES
+
     model.script(TAG)
-    model.otherwise = lambda request: (together.wait(), YES)[1]
-    assert "賛成3" in await report_on(await start_bridge(lanes=["claude"]))
-    assert [request.tools for request in asked(model)] == [[], [], []]
+    model.otherwise = vote
+    assert "賛成2" in await report_on(bridge)
+    assert [request.tools for request in asked(model)] == [[]] * 6
+    assert sitting == early, "no round waited for a process to start"
+    await eventually(lambda: len(claude_processes()) == MAX_SPARES)
+
+
+async def test_members_leave_when_no_council_comes(start_bridge, clock):
+    bridge = await start_bridge(lanes=["claude"])
+    await bridge.say("評議会って何？")
+    await eventually(lambda: len(claude_processes()) == 4)
+    clock.advance(EXPECTED_SECONDS)
+    await eventually(lambda: len(claude_processes()) == 1)
 
 
 async def test_panels_change_live_and_a_restart_is_reported_once(start_bridge, model):
