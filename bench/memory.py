@@ -2,7 +2,7 @@
 
     python -m bench.memory [recall] [indexing]
 
-Embedding 10,000 memories takes about a minute of the run.
+Embedding 10,000 memories and 2,000 documents takes about two minutes.
 """
 
 import json
@@ -104,8 +104,9 @@ def indexing():
             for text in FACTS:
                 bridge.http.post("/api/memories", json={"text": text})
             settle(bridge)
-            idle = median_ms([paced_turn() for _ in range(40)])
+            idle, noise = np.percentile([paced_turn() for _ in range(60)], [50, 99]) * 1000
             figure("a turn with nothing being indexed, median", idle, "ms")
+            figure("  the machine's own delay, 99th percentile", noise - idle, "ms")
             for name, files in libraries.items():
                 for file, content in files.items():
                     Path(folder, file).write_bytes(content)

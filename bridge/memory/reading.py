@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -147,4 +148,6 @@ def _print_passages(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    if sys.platform != "win32":
+        os.nice(5)  # Turns come first.
     _print_passages(Path(sys.argv[1]))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Collection
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
@@ -54,20 +55,14 @@ class Shelf:
         """Ids, best first. Rows in `skip` may be among them, but crowd out no other."""
         query = query[:MAX_QUERY_CHARS].encode(errors="ignore").decode()
         matching = self._word_thread.start(match_words, self._core.db, self._name, query, skip)
-        meanings: dict[int, float] = {}
+        comparing = None
         if self._vectors and self._usable:
-            try:
-                async with asyncio.timeout(PATIENCE_SECONDS):
-                    meanings = await self._vector_thread.run(
-                        self._vectors.closeness, query, lambda: matching.result().best
-                    )
-            except TimeoutError as error:
-                if self._core.settings.memory.qdrant_url:  # Otherwise the machine is just busy.
-                    self._give_up(error)
-            except Exception as error:  # noqa: BLE001 - a broken index must not cost a turn
-                self._give_up(error)
-        matches = matching.result() if matching.done() else await asyncio.wrap_future(matching)
-        return rule.rank(matches, meanings)
+            closeness = self._vectors.closeness
+            comparing = self._vector_thread.start(closeness, query, lambda: matching.result().best)
+        matches = await asyncio.wrap_future(matching)
+        if not matches.possible and not matches.best:
+            return []  # Nothing can pass, so a greeting does not wait for the model.
+        return rule.rank(matches, await self._meanings(comparing) if comparing else {})
 
     def notice_changes(self) -> None:
         if self._usable and self._seen != self.revision:
@@ -114,6 +109,17 @@ class Shelf:
             await self._vector_thread.run(self._vectors.close)
         await self._vector_thread.aclose()
         await self._word_thread.aclose()
+
+    async def _meanings(self, comparing: Future[dict[int, float]]) -> dict[int, float]:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return await asyncio.wrap_future(comparing)
+        except TimeoutError as error:
+            if self._core.settings.memory.qdrant_url:  # Otherwise the machine is just busy.
+                self._give_up(error)
+        except Exception as error:  # noqa: BLE001 - a broken index must not cost a turn
+            self._give_up(error)
+        return {}
 
     async def _follow(self, vectors: "Vectors") -> None:
         sql = "SELECT number, item FROM changes WHERE shelf = ? AND number > ? ORDER BY number"
