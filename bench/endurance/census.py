@@ -32,9 +32,15 @@ class Census:
                 "open files": process.num_fds(),
                 "threads": process.num_threads(),
                 "child processes": len(process.children()),
-                "files on its disk": sum(len(names) for _, _, names in os.walk(bridge.disk)),
+                "files on its disk": self._count_files(),
             }
         )
+
+    def _count_files(self):
+        """Less the two that a Claude Code which the run has killed leaves in its own registry."""
+        disk, killed = self._world.bridge.disk, self._world.ledger.counts["kill -9 of Claude Code"]
+        registered = len(list(disk.glob("user/.claude/sessions/*")))
+        return sum(len(names) for _, _, names in os.walk(disk)) - min(registered, 2 * killed)
 
     def orphans(self):
         """This process is number 1, so it inherits whatever loses its parent."""

@@ -56,8 +56,9 @@ def system_prompt(core: Core, hosts: Sequence[Host]) -> str:
 
 def owners_recent_words(core: Core, thread: str) -> list[str]:
     rows = core.db.read(
-        "SELECT text FROM messages WHERE thread = ? AND role = 'user' AND NOT guest"
-        " AND outside_since IS NULL AND created_at > ? ORDER BY turn DESC LIMIT ?",
+        # The plus keeps SQLite on the index by time, or it would walk the whole thread.
+        "SELECT text FROM messages WHERE +thread = ? AND role = 'user' AND NOT guest"
+        " AND outside_since IS NULL AND created_at > ? ORDER BY created_at DESC, id DESC LIMIT ?",
         thread,
         core.clock.time() - LIFETIME_SECONDS,
         RECENT_WORDS,
