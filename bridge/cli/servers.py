@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bridge.ops.plans import Plans
 
 app = typer.Typer()
-host = typer.Typer(help="Add, list and check servers.", no_args_is_help=True)
+host = typer.Typer(help="Add, list, check and remove servers.", no_args_is_help=True)
 app.add_typer(host, name="host")
 
 
@@ -34,8 +34,8 @@ def add(
         print(f"The host key of {ssh} is {offered}")
         if fingerprint:
             return offered == fingerprint.strip()
-        print("To see the real one, run on the host: ssh-keyscan localhost | ssh-keygen -lf -")
-        return typer.confirm("Is it the same?")
+        print("To see its real ones, run there: cat /etc/ssh/ssh_host_*.pub | ssh-keygen -lf -")
+        return typer.confirm("Is it one of them?")
 
     given = {
         "description": description,
@@ -47,6 +47,15 @@ def add(
     name = asyncio.run(add_host(load_settings(), name, keys, trusts))
     print(f"Saved {name}. A running bridge can use it at once.")
     _show_findings(name)
+
+
+@host.command()
+def remove(name: str) -> None:
+    """Take a server out of the config. Its plans stay in the history."""
+    from bridge.ops.removal import remove_host
+    from bridge.settings.home import load_settings
+
+    print(f"Removed {remove_host(load_settings(), name)}. Nothing on it was changed.")
 
 
 @host.command("list")

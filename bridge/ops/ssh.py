@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import shlex
+import socket
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
@@ -74,6 +75,9 @@ class SshShell:
             raise UnreachableError(self._phrase("silent")) from error
         except UnicodeDecodeError as error:  # asyncssh reads it in the system's own encoding.
             raise UnreachableError(self._phrase("config"), self._phrase("mend_encoding")) from error
+        except (ConnectionRefusedError, socket.gaierror) as error:
+            advice = f"{error}\n{self._phrase('mend_address')}"
+            raise UnreachableError(self._phrase("unreachable"), advice) from error
         except (OSError, ValueError, asyncssh.Error) as error:
             raise UnreachableError(self._phrase("unreachable"), str(error)) from error
         capture, lost = Capture(), False

@@ -52,6 +52,22 @@ def test_an_ssh_config_that_would_be_misread_is_refused(sshd, ssh_config, start,
     assert not sshd.logins
 
 
+def test_a_closed_port_gets_advice(sshd):
+    sshd.stop()
+    assert "sshd is running" in cli("host", "add", "mars", sshd.host["ssh"]).exception.advice
+
+
+def test_a_host_is_removed_unless_a_setting_still_names_it(home):
+    home.mkdir()
+    hosts = '[hosts.mars]\naliases = ["red"]\n[hosts.venus]\n'
+    check = '[checks.up]\nprobe = "alive"\nhosts = ["RED"]\n'
+    (home / "config.toml").write_text(hosts + check, encoding="utf-8")
+    assert "checks.up.hosts" in str(cli("host", "remove", "mars").exception)
+    assert "not in config.toml" in str(cli("host", "remove", "local").exception)
+    assert "Removed venus" in cli("host", "remove", "VENUS").output
+    assert list(hosts_in(home)) == ["mars"]
+
+
 def test_the_agent_logs_in_and_a_damaged_known_hosts_line_is_passed_over(sshd, monkeypatch):
     (folder := Path.home() / ".ssh").mkdir()
     (folder / "known_hosts").write_bytes(b"damaged")
