@@ -57,9 +57,9 @@ def search(words: Words) -> None:
     from bridge.memory.offline import search_anywhere
     from bridge.settings.home import load_settings
 
-    found, words_only = asyncio.run(search_anywhere(load_settings(), " ".join(words)))
-    if words_only:
-        typer.echo("The bridge is not running, so this matched words only.", err=True)
+    found, hindrance = asyncio.run(search_anywhere(load_settings(), " ".join(words)))
+    if hindrance:
+        typer.echo(f"{hindrance}, so this may have matched words only.", err=True)
     print(_lines(found) or "Nothing was found.")
 
 
@@ -72,6 +72,10 @@ def add(
     """Remember a fact."""
     import asyncio
 
+    from bridge.memory.fact import KINDS, tidy_kind
+
+    if kind and tidy_kind(kind) not in KINDS:
+        raise InputError(f"There is no kind {kind!r}.", f"Choose from: {', '.join(KINDS)}.")
     with _facts() as facts:
         print(_lines([asyncio.run(facts.add(" ".join(words), kind, pinned=pin))]))
 
@@ -95,10 +99,12 @@ def forget(words: Annotated[list[str], typer.Argument(metavar="ID_OR_TEXT")]) ->
 def export(file: Annotated[Path | None, typer.Argument()] = None) -> None:
     """Write facts, their history and the diary as JSON Lines, to FILE or standard output."""
     from bridge.files import write_private
-    from bridge.memory.exchange import export_lines
+    from bridge.memory.exchange import export_lines, is_export
 
     if file and (file.is_dir() or not file.parent.is_dir()):
         raise InputError(f"{file} is not a file in a folder that exists.")
+    if file and file.is_file() and not is_export(file):
+        raise InputError(f"{file} exists and is not an export.", "Choose another name.")
     with _facts() as facts:
         lines = [f"{line}\n" for line in export_lines(facts)]
     if file is None or str(file) == "-":

@@ -73,8 +73,8 @@ class Memory:
     def problem(self) -> BridgeError | None:
         """Why it works on words alone, although a model is configured."""
         if cause := self._shelf.problem or self.documents.shelf.problem:
-            advice = "Check memory.qdrant_url and the disk. The index mends itself afterwards."
-            return BridgeError(f"Qdrant cannot be used: {cause}", advice)
+            say = self._core.phrases
+            return BridgeError(say("memory.index.down", cause=cause), say("memory.index.advice"))
         return self._model_problem
 
     def profile(self, lane: str) -> Selection:

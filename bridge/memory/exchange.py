@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import date
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
@@ -42,6 +43,13 @@ def export_lines(facts: Facts) -> Iterator[str]:
     for fact in sorted([*facts.page(), *facts.diary()], key=lambda fact: fact.id):
         history = list(map(asdict, facts.history(fact.id)))
         yield json.dumps(asdict(fact) | {"history": history}, ensure_ascii=False)
+
+
+def is_export(file: Path) -> bool:
+    """An empty file counts, since nothing is lost by writing over it."""
+    with file.open("rb") as stream:
+        first = stream.readline(1024**2)
+    return not first or (first.startswith(b'{"id": ') and b'"history": [' in first)
 
 
 def read_lines(text: str, now: float) -> list[Draft]:

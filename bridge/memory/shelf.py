@@ -142,7 +142,7 @@ class Shelf:
             self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
-        problem = " ".join(f"{type(error).__name__}: {error}".split())[:200].removesuffix(":")
+        problem = " ".join(str(error).split())[:200] or type(error).__name__
         if problem != self.problem:
             log.warning("Qdrant failed (%s), so %s are found by words alone.", problem, self._name)
         self._usable, self.problem = False, problem

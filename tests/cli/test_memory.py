@@ -33,6 +33,14 @@ def test_every_command_works_with_no_bridge(monkeypatch, tmp_path):
     assert memory("export") == exported
 
 
+def test_a_mistyped_kind_is_refused_and_export_overwrites_only_an_export(tmp_path):
+    assert "no kind 'helth'" in memory("add", "喘息がある", "--kind", "helth")
+    memory("add", "喘息がある", "--kind", "Health")
+    (notes := tmp_path / "notes.txt").write_text("mine", encoding="utf-8")
+    assert "not an export" in memory("export", notes) and notes.read_bytes() == b"mine"
+    assert all("Wrote 1" in memory("export", tmp_path / "all.jsonl") for _ in range(2))
+
+
 def test_import_reads_a_windows_file_and_takes_nothing_from_a_bad_one(tmp_path):
     file = tmp_path / "in.jsonl"
     file.write_text('{"text": "柏に住む"}\n\n{"txt": 1}\n', encoding="utf-16", newline="\r\n")

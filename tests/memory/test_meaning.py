@@ -13,6 +13,7 @@ from bench.harness import free_port
 from bridge.errors import UnavailableError
 from bridge.memory.checks import check_index
 from bridge.memory.model import fetch_model, prepare_model
+from bridge.memory.offline import search_anywhere
 from bridge.memory.slimming import MAX_TOKENS, slim_copy
 from bridge.settings import Settings
 from tests.support.bridge import eventually
@@ -90,7 +91,10 @@ async def test_a_qdrant_server_that_is_down_costs_no_turn(start_bridge, model):
     await bridge.say(f"覚えて：{FILMS}")
     await bridge.say("ホラーはどう？")
     assert FILMS in model.last.last_user
-    assert "Qdrant cannot be used" in await bridge.say("状態")
+    status = await bridge.say("状態")
+    assert "（Qdrant）が使えない" in status and "Exception" not in status
+    found, hindrance = await search_anywhere(bridge.core.settings, "ホラー")
+    assert [fact.text for fact in found] == [FILMS] and "cannot be used" in hindrance
     with pytest.raises(UnavailableError, match="cannot be used"):
         check_index(bridge.core.settings)
 

@@ -90,7 +90,7 @@ async def test_after_outside_text_changes_wait_for_the_owner_and_show_what_they_
     await with_outside_text(bridge)
     model.script('<forget>エビ</forget><memory replaces="柏">ユーザーは松戸に住んでいる</memory>')
     reply = await bridge.say("どうだった？")
-    assert SHRIMP in reply and "replaces: ユーザーは「柏」に住んでいる" in reply
+    assert SHRIMP in reply and "置き換える記憶: ユーザーは「柏」に住んでいる" in reply
     assert len(texts(bridge)) == 2
     await bridge.say("確定")
     assert texts(bridge) == ["ユーザーは松戸に住んでいる"]
