@@ -5,28 +5,19 @@ Tests use this because faster-whisper's own copies cannot be downloaded on every
 """
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
+from tests.support.built_models import build_once, built
 
+NAME = "whisper-tiny"
 SOURCE = "openai/whisper-tiny"
 
 
-def _folder():
-    cache = os.environ.get("HF_HOME") or Path.home() / ".cache" / "huggingface"
-    return Path(cache, "avatar-bridge-whisper-tiny")
-
-
 def real_whisper():
-    """The model's folder. It is built in another process if need be."""
-    if not _folder().exists():
-        subprocess.run([sys.executable, "-m", __name__], check=True, cwd=Path(__file__).parents[2])
-    return str(_folder())
+    return built(NAME, __name__)
 
 
 def espeak(text, voice="en-us"):
@@ -100,10 +91,4 @@ def build(out):
 
 
 if __name__ == "__main__":
-    folder = _folder()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        if not folder.exists():
-            build(Path(scratch, "model"))
-            Path(scratch, "model").rename(folder)
-    print(folder)
+    print(build_once(NAME, build))
