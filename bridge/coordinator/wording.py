@@ -28,7 +28,7 @@ class Wording:
     def unavailable(
         self, role: Role, setbacks: Sequence[Setback], notes: Sequence[str]
     ) -> UnavailableError:
-        """Speaks of the preferred lane, and advises on every lane, after the notes."""
+        """Speaks of the preferred lane, and advises on every lane."""
         if not setbacks:
             set_up = "\n".join([*notes, self._phrases(f"lanes.set_up.{role}")])
             return UnavailableError(self._phrases(f"lanes.no_lane.{role}"), set_up)
@@ -44,13 +44,15 @@ class Wording:
         preferred = [each for each in setbacks if each.lane == setbacks[0].lane]
         soonest = min(preferred, key=lambda each: each.until)
         said = [self._phrases(f"lanes.cannot.{role}", cause=self._cause(soonest))]
-        advice = [*notes, *(line for setback in setbacks for line in self._advice(setback))]
+        advice = [line for setback in setbacks for line in self._advice(setback)]
         if soonest.error.cause == "limit":
             if soonest.error.retry_in:
                 lane, at = self._name(soonest.lane), self._at(soonest)
                 said.append(self._phrases("lanes.returns", lane=lane, at=at))
             if len(preferred) == len(setbacks):
-                advice.append(self._phrases("lanes.add_a_fallback"))
+                advice.append(self._phrases(f"lanes.add_a_fallback.{role}"))
+        else:
+            advice += notes
         waited_for = [each for each in setbacks if each.ends_at and not each.worth_a_last_try]
         first = min(waited_for, key=lambda each: each.until, default=None)
         if first and not (first is soonest and len(said) > 1):

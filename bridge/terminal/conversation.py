@@ -55,7 +55,7 @@ class Conversation:
         except UnicodeEncodeError as error:
             raise InputError("The message is not valid UTF-8.") from error
         message = {"role": "user", "content": text}
-        body = {"messages": [message], "threadId": self._thread, "dictated": dictated}
+        body = {"messages": [message], "threadId": self._thread, "dictated": dictated, "wait": True}
         async with self._floor, self._http.stream("POST", "/chat", json=body) as response:
             self.screen.begin(self.speaker)
             try:

@@ -207,3 +207,13 @@ async def test_a_job_that_is_too_long_is_shortened_for_the_same_model(start_lane
     asked = replace(task(), shorten=lambda lane: not shortened.append(lane))
     assert await heard(lanes, asked) == [Answering("local", "mock"), "入った"]
     assert shortened == ["local", "local"]
+
+
+async def test_advice_at_a_limit_fits_the_role(start_lanes, model):
+    nats = {"url": f"nats://127.0.0.1:{free_port()}"}
+    lanes = await start_lanes("gemini", "local", investigate_lanes=["gemini"], nats=nats)
+    model.script(UsageLimit())
+    with pytest.raises(UnavailableError) as refusal:
+        await lanes.complete(investigation([]))
+    assert "investigate_lanes" in refusal.value.advice
+    assert "api_key" not in refusal.value.advice and "NATS" not in refusal.value.advice

@@ -12,6 +12,7 @@ from bridge.terminal.conversation import converse
 from bridge.terminal.prompt import interact
 from bridge.terminal.screen import Screen
 from tests.support.bridge import eventually
+from tests.support.mock_api import SearchResults
 
 
 async def chat(*words, typed=b""):
@@ -27,6 +28,15 @@ async def test_words_or_piped_lines_are_answered_in_plain_text(bridge, model):
     assert model.last.last_user.endswith("good morning")
     assert await chat(typed="\ufeff一\r\n\r\n二".encode()) == (0, ["いち。", "に。"], "")
     assert "good morning" in model.last.raw
+
+
+async def test_a_slow_answer_is_waited_for_although_a_window_is_open(start_bridge, model):
+    bridge = await start_bridge(lanes=["gemini"], lookup_patience_seconds=0.000001)
+    model.script("<search>天気</search>", SearchResults("晴れ"), "晴れだよ。")
+    out = io.StringIO()
+    async with bridge.window(), converse(bridge.core.settings, "t", Screen(out)) as conversation:
+        await conversation.say("天気は？")
+    assert "晴れだよ。" in out.getvalue()
 
 
 async def test_with_no_bridge_it_says_how_to_start_one(bridge):
