@@ -70,6 +70,7 @@ def measure(sheet, scratch):
         keys = ["--identity-file", host["identity_file"], "--known-hosts", host["known_hosts"]]
         command("host add", "mars", host["ssh"], *keys, target=2000, times=1)
         command("host check", "mars", target=2000, times=1)
+        command("host remove", "mars", times=1)
 
     once = {"target": None, "times": 1}
     command("backup", backup := scratch / "backup.zip", **once)
