@@ -84,7 +84,9 @@ def _install_command(source: Source) -> list[str]:
         argv = [sys.executable, "-m", "pip", "install", "--upgrade"]
     extras = "[nats,notify,voice]" if listening.installed() else "[nats,notify]"
     if not source.folder:
-        return [*argv, f"{NAME}{extras} @ {source.url}"]
+        # Older pips take a requirement's URL only if it names a host.
+        url = source.url if uv else source.url.replace("+file:///", "+file://localhost/", 1)
+        return [*argv, f"{NAME}{extras} @ {url}"]
     pinned = ["-c", "constraints.txt"] if (source.folder / "constraints.txt").exists() else []
     return [*argv, *pinned, *(["-e"] if source.editable else []), f".{extras}"]
 

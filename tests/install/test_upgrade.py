@@ -9,7 +9,7 @@ from bridge.avatar import desktop
 from bridge.avatar.link import overlay_is_current
 from bridge.avatar.processes import Record
 from bridge.errors import InputError
-from bridge.install.upgrade import upgrade
+from bridge.install.upgrade import Source, _install_command, upgrade
 from bridge.settings.home import load_settings
 from tests.support.bridge import write_config
 from tests.support.desktop import aituberkit, calls, free_port, posix_only, run, spy
@@ -36,6 +36,12 @@ def test_after_a_failed_install_there_is_a_backup_and_a_running_bridge(home, tmp
         assert httpx.get(f"{load_settings(home).url}/health").is_success
     finally:
         desktop.stop(home)
+
+
+def test_pip_is_given_a_local_git_url_with_a_host(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    requirement = _install_command(Source(url="git+file:///srv/bridge@main"))[-1]
+    assert requirement == "avatar-bridge[nats,notify,voice] @ git+file://localhost/srv/bridge@main"
 
 
 def test_a_folder_that_is_no_checkout_is_refused_before_anything_happens(home, tmp_path):
