@@ -104,7 +104,7 @@ class LocalSettings(Section):
     """Sent as a bearer token, for a server that wants one."""
     searxng_url: WebAddress | None = None
     """The owner's SearXNG, which does this lane's web searches."""
-    profile_chars: int = Field(default=1200, ge=0)
+    profile_chars: int = Field(default=2400, ge=0)
     """This lane's cap on `memory.profile_chars`, since local models have a small context."""
     timeout_seconds: float = Field(default=60, gt=0)
     """How long a conversation waits on a silent model, loading included, before it moves on."""

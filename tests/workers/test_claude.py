@@ -140,6 +140,7 @@ async def test_an_investigator_that_runs_out_of_steps_still_reports(start_lanes,
     assert "disk 91%" in model.last.raw and "No host venus" in model.last.raw
     assert "6489039c7d82" not in model.last.raw
     await eventually(lambda: not claude_processes())
+    assert not list(Path.home().rglob("mcp-logs-*")), "each investigation would leave a log"
 
 
 async def test_every_failure_is_named_and_never_spoken(start_lanes, model, clock):

@@ -13,6 +13,8 @@ from bridge.workers.job import Job, Tool
 
 TOOL_SERVER = "ops"
 MAX_LINE_BYTES = 16_000_000
+# It never deletes its temporary files, or the log that it keeps of each tool server.
+_SCRATCH_VARIABLES = "CLAUDE_CODE_TMPDIR", "XDG_CACHE_HOME"
 _SWITCHES = {
     # Fail at once: the Coordinator has other models to try.
     "CLAUDE_CODE_MAX_RETRIES": "0",
@@ -52,7 +54,7 @@ def options_for(
         include_partial_messages=True,
         max_buffer_size=MAX_LINE_BYTES,
         extra_args={"no-session-persistence": None},
-        env=blanked | _SWITCHES | {"CLAUDE_CODE_TMPDIR": str(scratch)},
+        env=blanked | _SWITCHES | dict.fromkeys(_SCRATCH_VARIABLES, str(scratch)),
     )
 
 
