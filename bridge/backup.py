@@ -20,6 +20,8 @@ from bridge.errors import ConfigError, InputError, StorageError
 FILES = ("config.toml", "characters.json", "token", "known_hosts", "service.env")
 FOLDERS = ("faces",)
 _DATABASE_FILES = (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm")
+# They may have been approved or rejected since the backup was made (trust rule 5).
+_EXPIRE_PLANS = "UPDATE plans SET expires_at = created_at WHERE state = 'pending'"
 _MARK = b"avatar-bridge backup"
 
 
@@ -117,5 +119,6 @@ def _unpack(file: Path, folder: Path) -> None:
             with closing(Database(folder / FILE_NAME)) as db:
                 if (verdict := db.read("PRAGMA quick_check(1)")[0][0]) != "ok":
                     raise sqlite3.DatabaseError(verdict)
+                db.submit(lambda connection: connection.execute(_EXPIRE_PLANS).rowcount).result()
     except (zipfile.BadZipFile, zlib.error, EOFError, sqlite3.Error) as error:
         raise InputError(f"{file} is damaged: {error}", untouched) from error

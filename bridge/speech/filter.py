@@ -7,7 +7,7 @@ from bridge.speech import brackets, markdown
 from bridge.speech.alphabet import HEADER_CLOSE, HEADER_OPEN, INVISIBLE
 from bridge.speech.cards import FENCE
 from bridge.speech.cues import EMOTIONS, cue_for
-from bridge.speech.scanner import Scanner, Undecided
+from bridge.speech.scanner import MAX_MARK, Scanner, Undecided
 from bridge.speech.tags import (
     ANGLE,
     SQUARE,
@@ -42,6 +42,10 @@ _FENCE_OPENING = re.compile(rf"(`{{3,}}+|~{{3,}}+)(?: *+({_LANGUAGE}) *+\n)?")
 _UNFINISHED_FENCE_OPENING = re.compile(rf"`++|~++|(?:`{{3,}}+|~{{3,}}+) *+{_LANGUAGE} *+")
 _FENCE_LIKE = re.compile("`++|~++")
 
+_SPAN = re.compile(r"`([^`\n]{1,300}+)`")
+_UNFINISHED_SPAN = re.compile(r"`[^`\n]{0,300}+")
+_LOST_IN_SPEECH = re.compile(rf"[*|\\<\[\]]|~~|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|{_URL}")
+
 
 class SpeechFilter:
     """One model run's stream in; speech and requests out. How it is chunked changes nothing."""
@@ -51,6 +55,8 @@ class SpeechFilter:
         self._scanner = Scanner()
         self._writer = Writer()
         self._fence = ""
+        self._in_span = False
+        self._url = ""
         self._inside: Callable[[], None] | None = None
         """Reads on inside a request, a URL or a hidden element."""
 
@@ -74,6 +80,7 @@ class SpeechFilter:
         """The stream was cut: drops all that is held, and returns what closes an open fence."""
         closing = f"\n{FENCE}\n" if self._fence else ""
         self._scanner, self._writer, self._fence, self._inside = Scanner(), Writer(), "", None
+        self._in_span = False
         return closing
 
     def _read(self) -> None:
@@ -98,9 +105,10 @@ class SpeechFilter:
             writer.say(scanner.take_to(mark.start() if mark else len(scanner.text)))
         elif mark[0] == "\n":
             scanner.at += 1
+            self._in_span = False
             if writer.last:
                 writer.say("\n")
-        elif not (self._read_bracket() or self._read_url() or self._read_fence()):
+        elif not (self._read_bracket() or self._read_url() or self._read_backticks()):
             markdown.read_mark(scanner, writer)
 
     def _read_bracket(self) -> bool:
@@ -112,15 +120,40 @@ class SpeechFilter:
 
     def _read_url(self) -> bool:
         self._scanner.ends_with(_UNFINISHED_URL_START)
-        if not self._scanner.take(_URL_START):
+        if not (start := self._scanner.take(_URL_START)):
             return False
-        self._inside = self._skip_url
+        self._inside, self._url = self._read_rest_of_url, start[0]
         self._writer.gap()
         return True
 
-    def _skip_url(self) -> None:
-        if not markdown.skip_url_part(self._scanner):
+    def _read_rest_of_url(self) -> None:
+        if part := markdown.take_url_part(self._scanner):
+            self._url = (self._url + part)[:MAX_MARK]
+        else:
+            self._writer.link(self._url.strip("<>"))
             self._inside = None
+
+    def _read_backticks(self) -> bool:
+        return self._read_fence() or self._read_span()
+
+    def _read_span(self) -> bool:
+        """Inline code that speech would change is shown instead: `rm a/*` must keep its star."""
+        scanner = self._scanner
+        if scanner.text[scanner.at] != "`":
+            return False
+        if self._in_span:
+            self._in_span = False
+            return False
+        scanner.ends_with(_UNFINISHED_SPAN)
+        if not (span := scanner.peek(_SPAN)):
+            return False
+        tag = TAG.match(span[1])
+        if not _LOST_IN_SPEECH.search(span[1]) or (tag and plain_name(tag["name"]) in self._tags):
+            self._in_span = True
+            return False
+        scanner.at = span.end()
+        self._writer.block(span[1])
+        return True
 
     def _read_fence(self) -> bool:
         self._scanner.ends_with(_UNFINISHED_FENCE_OPENING)

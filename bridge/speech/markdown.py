@@ -42,16 +42,20 @@ def skip_line_mark(scanner: Scanner) -> bool:
     return scanner.take(_LINE_MARK) is not None
 
 
-def skip_url_part(scanner: Scanner) -> bool:
+def take_url_part(scanner: Scanner) -> str:
     """Punctuation belongs to a URL only when more of the URL follows it."""
     scanner.ends_with(_UNFINISHED_URL_PART)
-    return scanner.take(_URL_PART) is not None
+    return part[0] if (part := scanner.take(_URL_PART)) else ""
 
 
 def read_mark(scanner: Scanner, writer: Writer) -> None:
     """Reads one mark, or one character that only looked like the start of one."""
     scanner.ends_with(_UNFINISHED_LINK_TARGET)
-    if scanner.take(_LINK_TARGET) or scanner.take(_EMOJI):
+    if target := scanner.take(_LINK_TARGET):
+        if "://" in target[0]:
+            writer.link(target[0][2:-1])
+        writer.gap()
+    elif scanner.take(_EMOJI):
         writer.gap()
     elif stars := scanner.peek(_STARS):
         _read_stars(scanner, writer, stars)

@@ -5,6 +5,7 @@ from bridge.speech.cues import Cue
 from bridge.speech.plan_ids import PlanIdGuard
 from bridge.speech.tags import Request
 
+MAX_LINKS = 10
 _SENTENCE_ENDS = "\n。．！？.!?…♪"
 
 
@@ -16,6 +17,7 @@ class Writer:
         self._guard = PlanIdGuard()
         self._cues: dict[str, Cue] = {}
         self._gap = False
+        self._links: dict[str, None] = {}
         self._text: list[str] = []
         self._items: list[str | Request] = []
 
@@ -52,8 +54,21 @@ class Writer:
         self._end_line()
         self._write(f"{FENCE}\n")
 
+    def block(self, text: str) -> None:
+        self.open_block("")
+        self.show(text)
+        self.close_block()
+
+    def link(self, url: str) -> None:
+        """Shown after the reply, where it breaks no sentence."""
+        if len(self._links) < MAX_LINKS:
+            self._links[url] = None
+
     def close(self) -> None:
         self._speak(self._guard.close())
+        if self._links:
+            self.block("\n".join(self._links))
+            self._links.clear()
 
     def take(self) -> list[str | Request]:
         self._gather()

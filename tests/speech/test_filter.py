@@ -126,9 +126,15 @@ def test_ordinary_text_is_left_alone(reply):
         ("2*3 と 4 * 5 と 2**8", "2×3 と 4 × 5 と 2 8"),
         ("\\*印\\*", "印"),
         # Links, URLs and emoji.
-        ("[案内](https://a.example/x_(y))と[search](./b.md)", "案内とsearch"),
-        ("HTTPS://a.example/x?y=1#zだよ", "だよ"),
-        ("See <https://a.example>, www.a.example/b. Done", "See , . Done"),
+        (
+            "[案内](https://a.example/x_(y))と[search](./b.md)",
+            "案内とsearch\n```\nhttps://a.example/x_(y)\n```\n",
+        ),
+        ("HTTPS://a.example/x?y=1#zだよ", "だよ\n```\nHTTPS://a.example/x?y=1#z\n```\n"),
+        (
+            "See <https://a.example>, www.a.example/b. Done",
+            "See , . Done\n```\nhttps://a.example\nwww.a.example/b\n```\n",
+        ),
         ("やった🎊🇯🇵👩🏻\u200d💻❤\ufe0f1\ufe0f\u20e3", "やった1"),
         ("good👍job", "good job"),
         # Brackets that AITuberKit would swallow.
@@ -207,3 +213,24 @@ def test_a_cut_stream_asks_for_nothing_and_leaves_no_fence_open(start, closing):
 
 def test_speakable_drops_requests():
     assert speakable("**はい**<kb>x</kb>", TAGS) == "はい"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sudo rm -r /srv/cache/*",
+        "0 3 * * * /opt/backup.sh",
+        "ps aux | grep nginx",
+        "__init__.py",
+        "[Service]",
+        "sort <list",
+        "curl http://localhost:8096/health",
+    ],
+)
+def test_inline_code_that_speech_would_change_is_shown_exactly(code):
+    assert run(f"`df_h`の次は`{code}`だよ") == (f"df_hの次は\n```\n{code}\n```\nだよ", [])
+
+
+def test_an_address_is_shown_once_after_the_reply():
+    reply = "画面は http://mars.lan:8096 だよ。[ここ](http://mars.lan:8096)ね。"
+    assert run(reply) == ("画面は  だよ。ここね。\n```\nhttp://mars.lan:8096\n```\n", [])

@@ -1,5 +1,6 @@
 """A plan is one stored record, approved once, by the exact line in the newest owner message."""
 
+from bridge.backup import backup, restore
 from bridge.speech import Shown, read_wire, spoken
 from tests.support.bridge import eventually
 
@@ -51,3 +52,14 @@ async def test_model_text_cannot_imitate_a_card_or_a_receipt(scene):
     assert any(part.is_card for part in read_wire(real_cards) if isinstance(part, Shown))
     assert not any(part.is_card for part in read_wire(imitation) if isinstance(part, Shown))
     assert "0123456789ab" not in imitation
+
+
+async def test_restoring_a_backup_does_not_revive_a_used_plan(scene, home, tmp_path):
+    line = f"承認 {await scene.propose()}"
+    backup(home, tmp_path / "before.zip")
+    await scene.say(line)
+    await eventually(scene.marker.exists)
+    await scene.bridge.stop()
+    restore(home, tmp_path / "before.zip")
+    await scene.start()
+    assert "期限が切れている" in await scene.say(line)

@@ -1,7 +1,7 @@
 """`<character>`: someone else takes over, and the conversation goes on."""
 
 from bridge.core import Core
-from bridge.errors import NotFoundError
+from bridge.errors import InputError, NotFoundError
 from bridge.speech import Request, card
 from bridge.talk.skill import Effect, Skill, WithOutsideText
 from bridge.talk.turn import Turn
@@ -20,6 +20,8 @@ class CharacterSkill(Skill):
         return self._say("talk.character.cast", cast=" / ".join(cast))
 
     async def _switch(self, turn: Turn, request: Request) -> str:
+        if turn.utterance.pinned_character:
+            raise InputError(self._say("talk.character.pinned"))
         try:
             turn.character = self._characters.find(request.argument)
         except NotFoundError as error:

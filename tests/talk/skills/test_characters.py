@@ -40,3 +40,10 @@ async def test_an_edit_of_the_file_is_taken_up_and_a_broken_one_is_reported(brid
         assert "not valid JSON" in await window.report()
     await bridge.say("やあ")
     assert "「Mio」" in model.last.system
+
+
+async def test_a_client_whose_model_names_the_character_does_not_switch_the_desktop(bridge, model):
+    model.script("代わるね。<character>haruto</character>")
+    body = {"model": "haruno", "messages": [{"role": "user", "content": "ハルトに代わって"}]}
+    assert "モデルを選び直す" in (await bridge.http.post("/v1/chat/completions", json=body)).text
+    assert bridge.core.characters.active.id == "haruno"
