@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bridge.core import Core
 from bridge.errors import UnavailableError
 from bridge.memory import Memory
-from bridge.speech import defang
+from bridge.speech import card, defang
 from bridge.talk.skill import Findings, LookUp, Skill
 from bridge.talk.turn import Turn
 
@@ -25,9 +25,12 @@ class DocumentSkill(Skill):
     def status_lines(self) -> Sequence[str]:
         if not self._configured:
             return ()
+        count = self._say("memory.status.documents", count=self._documents.count())
+        return [count, *self._skipped_lines()]
+
+    def _skipped_lines(self) -> list[str]:
         skipped = self._documents.skipped()
-        lines = [self._say("memory.status.documents", count=self._documents.count())]
-        lines += [
+        lines = [
             defang(self._say("memory.status.skipped", name=name, problem=problem))
             for name, problem in skipped[:_NAMED]
         ]
@@ -39,6 +42,8 @@ class DocumentSkill(Skill):
         if not self._configured:
             raise UnavailableError(self._say("memory.kb.unconfigured"), self._say("memory.kb.how"))
         passages = await self._documents.search(query)
+        if not passages and (skipped := self._skipped_lines()):  # The answer may be in those.
+            turn.reply.say_line(card(self._say("memory.kb.unread"), *skipped))
         parts = [] if self._documents.all_read else [self._say("memory.kb.unfinished")]
         text = "\n\n".join([*parts, *map(str, passages)])
         return Findings(text, [passage.source for passage in passages], outside=bool(passages))
