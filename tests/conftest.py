@@ -1,3 +1,4 @@
+import logging
 import os
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -35,6 +36,7 @@ def isolated(monkeypatch, tmp_path, home):
         monkeypatch.delenv(name)
     for name, value in clean.items():
         monkeypatch.setenv(name, value)
+    logging.disable(logging.NOTSET)  # A command that ran in this process may have silenced it.
 
 
 @pytest.fixture

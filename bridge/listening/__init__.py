@@ -7,7 +7,10 @@ from bridge.errors import UnavailableError
 RATE = 16_000
 """Whisper and the voice detector both take mono sound at this many samples a second."""
 
-INSTALL = 'In the bridge\'s folder and environment, run `pip install -e ".[voice]"`.'
+INSTALL = (
+    'In the checkout, run `uv tool install -c constraints.txt ".[nats,notify,voice]"` if you used '
+    'the set-up script, and otherwise `pip install -e ".[voice]"` in the bridge\'s environment.'
+)
 
 
 def installed() -> bool:

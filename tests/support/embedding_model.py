@@ -5,16 +5,10 @@ Tests use this because fastembed's own ONNX copy cannot be downloaded on every n
 """
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from filelock import FileLock
 
 from bridge.settings.memory import DEFAULT_MODEL
+from tests.support.built_models import build_once, built
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
 MAX_TOKENS = 128  # What the model was trained with; its tokenizer_config.json says 512.
@@ -22,16 +16,9 @@ INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 OUTPUT = "last_hidden_state"
 
 
-def _folder():
-    cache = os.environ.get("HF_HOME") or Path.home() / ".cache" / "huggingface"
-    return Path(cache, "avatar-bridge-minilm")
-
-
 def real_model():
-    """The `[memory]` settings that use it. It is built in another process if need be."""
-    if not _folder().exists():
-        subprocess.run([sys.executable, "-m", __name__], check=True, cwd=Path(__file__).parents[2])
-    return {"model": DEFAULT_MODEL, "model_path": str(_folder())}
+    """The `[memory]` settings that use it."""
+    return {"model": DEFAULT_MODEL, "model_path": built("minilm", __name__)}
 
 
 def build_bert(config, weights):
@@ -126,10 +113,4 @@ def build(out):
 
 
 if __name__ == "__main__":
-    folder = _folder()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        if not folder.exists():
-            build(Path(scratch, "model"))
-            Path(scratch, "model").rename(folder)
-    print(folder)
+    print(build_once("minilm", build))
