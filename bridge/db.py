@@ -37,7 +37,9 @@ class Database:
             self._migrate()
         except (sqlite3.Error, StorageError) as error:
             self._disconnect()
-            raise StorageError(f"{path} cannot be opened: {error}") from error
+            damaged = type(error) is sqlite3.DatabaseError  # Its subclasses have other causes.
+            advice = "Bring back a backup with `avatar-bridge restore FILE`." if damaged else ""
+            raise StorageError(f"{path} cannot be opened: {error}", advice) from error
         self._thread = threading.Thread(target=self._write_for_ever, name="db", daemon=True)
         self._thread.start()
 

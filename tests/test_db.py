@@ -34,8 +34,9 @@ def test_a_file_from_a_newer_release_or_a_damaged_one_is_refused_untouched(tmp_p
     with pytest.raises(StorageError, match="newer"):
         Database(tmp_path / "newer")
     (tmp_path / "damaged").write_bytes(b"not a database" * 100)
-    with pytest.raises(StorageError, match="damaged cannot be opened"):
+    with pytest.raises(StorageError, match="damaged cannot be opened") as refusal:
         Database(tmp_path / "damaged")
+    assert "avatar-bridge restore" in refusal.value.advice
     assert (tmp_path / "damaged").read_bytes() == b"not a database" * 100
 
 
