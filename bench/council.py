@@ -9,6 +9,8 @@ from tests.support.mock_api import MockAPI, Text
 
 CALL_SECONDS = 0.5
 SITTINGS = 3
+SETTLE_SECONDS = 3
+"""Just after /health answers, the chat model's own process is still starting."""
 say = Phrases("ja")
 
 
@@ -41,6 +43,7 @@ def main():
             bridge.http.stream("GET", "/events") as events,
         ):
             lines = events.iter_lines()
+            time.sleep(SETTLE_SECONDS)
             first = sitting(bridge, api, lines, "unanimous") - CALL_SECONDS
             figure(
                 f"{lane}: the first council, beyond its model call", first * 1000, "ms", at_most=100

@@ -8,10 +8,11 @@ import asyncio
 import queue
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from bridge.errors import StorageError
 
@@ -22,6 +23,7 @@ FILE_NAME = "bridge.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
 IDLE_LOG_BYTES = 4 * 1024**2
 """The write-ahead log would otherwise stay as large as the largest import."""
+LINGER_SECONDS = 0.01
 
 
 class Database:
@@ -29,7 +31,8 @@ class Database:
         self.path = path
         self._connections: list[sqlite3.Connection] = []
         self._idle_readers: list[sqlite3.Connection] = []
-        self._writes: queue.SimpleQueue[Write | None] = queue.SimpleQueue()
+        self._writes: deque[Write] = deque()
+        self._bell: queue.SimpleQueue[Literal["write", "close"]] = queue.SimpleQueue()
         try:
             self._writer = self._connect()
             self._writer.execute("PRAGMA journal_mode = WAL")
@@ -61,15 +64,24 @@ class Database:
         """One statement. The result is the rows of its RETURNING clause."""
         return self.transact(lambda connection: connection.execute(sql, values).fetchall())
 
-    def transact(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
-        """Queues `work` at once. It happens whole or not at all, and is on disk when awaited."""
-        return asyncio.wrap_future(self.submit(work))
+    def transact(
+        self, work: Callable[[sqlite3.Connection], T], *, linger: bool = False
+    ) -> asyncio.Future[T]:
+        """Queues `work` at once. It happens whole or not at all, and is on disk when awaited.
+
+        With `linger` it keeps its place, but waits a moment for the next write. A busy writer
+        contends for the GIL, which the caller may need first.
+        """
+        if not linger:
+            return asyncio.wrap_future(self.submit(work))
+        outcome = self._queue(work)
+        asyncio.get_running_loop().call_later(LINGER_SECONDS, self._ring_for, outcome)
+        return asyncio.wrap_future(outcome)
 
     def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         """`transact` for code that is not on the event loop."""
-        outcome: Future[T] = Future()
-        outcome.set_running_or_notify_cancel()  # A caller that is cancelled does not undo it.
-        self._writes.put((work, outcome))
+        outcome = self._queue(work)
+        self._bell.put("write")
         return outcome
 
     def recall_state(self, key: str) -> str | None:
@@ -81,9 +93,19 @@ class Database:
         await self.write("REPLACE INTO state VALUES (?, ?)", key, value)
 
     def close(self) -> None:
-        self._writes.put(None)
+        self._bell.put("close")
         self._thread.join()
         self._disconnect()
+
+    def _queue(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()  # A caller that is cancelled does not undo it.
+        self._writes.append((work, outcome))
+        return outcome
+
+    def _ring_for(self, outcome: Future[Any]) -> None:
+        if not outcome.done():
+            self._bell.put("write")
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, 10, isolation_level=None, check_same_thread=False)
@@ -110,12 +132,10 @@ class Database:
 
     def _write_for_ever(self) -> None:
         while True:
-            batch = [self._writes.get()]
-            while not self._writes.empty():
-                batch.append(self._writes.get())
-            if writes := [write for write in batch if write]:
+            order = self._bell.get()
+            if writes := [self._writes.popleft() for _ in range(len(self._writes))]:
                 self._commit(writes)
-            if None in batch:
+            if order == "close":
                 return
 
     def _commit(self, writes: list[Write]) -> None:

@@ -100,7 +100,12 @@ class Transcript:
         return fitted([*map(Entry._make, reversed(rows))], WINDOW_CHARS)
 
     def save(
-        self, thread: Thread, character: str = "", entries: Sequence[Entry] = ()
+        self,
+        thread: Thread,
+        character: str = "",
+        entries: Sequence[Entry] = (),
+        *,
+        linger: bool = False,
     ) -> asyncio.Future[None]:
         """Stores the thread's state as it is now, and adds the entries to the thread's turn."""
         state, now = thread.state, self._clock.time()
@@ -124,7 +129,7 @@ class Transcript:
                 rows,
             )
 
-        return self._db.transact(store)
+        return self._db.transact(store, linger=linger)
 
     def _stored_state(self, thread_id: str) -> ThreadState:
         if not (row := self._db.one("SELECT * FROM threads WHERE id = ?", thread_id)):

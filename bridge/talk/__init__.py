@@ -190,7 +190,7 @@ class Talk:
         text = utterance.text + (self._say("talk.prompt.image") if utterance.images else "")
         heard = Entry("user", text, thread.turn if utterance.outside else None)
         # Queued, not awaited: the model need not wait for the disk.
-        saving = [transcript.save(thread, turn.character.id, [*reported, heard])]
+        saving = [transcript.save(thread, turn.character.id, [*reported, heard], linger=True)]
         try:
             await self._answerer.answer(turn)
         finally:

@@ -94,7 +94,10 @@ class Answerer:
             async with aclosing(self._coordinator.stream(task)) as events:
                 async for event in events:
                     if isinstance(event, str):
+                        silent_so_far = not draft.speech
                         draft.feed(event)
+                        if silent_so_far:  # The first words go out before any more is read.
+                            await asyncio.sleep(0)
                     elif isinstance(event, Notice):
                         draft.break_off()
                         turn.reply.say_line(event.text)
