@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import importlib
-import logging
 import os
 import threading
 from concurrent.futures import Future
@@ -11,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bridge.errors import ConfigError, UnavailableError
+from bridge.memory.default_model import files_from_hub, files_in, slim_copy
 from bridge.memory.side_thread import SideThread
-from bridge.memory.slimming import slim_copy
 from bridge.prompts import Phrases
 from bridge.settings import Settings
 from bridge.settings.memory import DEFAULT_MODEL
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     import numpy as np
     from fastembed import TextEmbedding
     from numpy.typing import NDArray
-
-log = logging.getLogger(__name__)
 
 FOLDER = "models"
 _ADVICE = (
@@ -60,21 +57,19 @@ def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding"
     # More threads only spin, and take the processor from the turn.
     unloaded = partial(TextEmbedding, name, str(models), threads=1, cuda=False, lazy_load=True)
     try:
-        model = unloaded(specific_model_path=folder and str(folder), local_files_only=not download)
+        if name == DEFAULT_MODEL:
+            files = files_in(folder) if folder else files_from_hub(models, download=download)
+            folder = slim_copy(files, models)
+        return unloaded(specific_model_path=folder and str(folder), local_files_only=not download)
     except Exception as error:  # The hub's client, httpx and fastembed each have their own.
+        if settings.memory.model_path:
+            failure = f"The embedding model cannot be read: {error}"
+            raise UnavailableError(failure, _ADVICE) from error
         if download:
-            failure = f"The embedding model could not be downloaded: {error}"
+            failure = f"The embedding model could not be downloaded: {error.__cause__ or error}"
             raise UnavailableError(failure, _ADVICE) from error
         advice = "The bridge downloads it when it starts, and matches words only until then."
         raise UnavailableError("The embedding model has not been downloaded.", advice) from error
-    if name != DEFAULT_MODEL:
-        return model
-    try:
-        slim = slim_copy(model.model._model_dir, models)  # type: ignore[attr-defined]
-    except Exception as error:  # noqa: BLE001 - it only saves memory, and fastembed may change
-        log.warning("The embedding model is used with its whole tokenizer: %r", error)
-        return model
-    return unloaded(specific_model_path=str(slim))
 
 
 def prepare_model(settings: Settings, *, download: bool = True) -> None:

@@ -1,8 +1,14 @@
 """The real embedding model, with embedded Qdrant."""
 
+import hashlib
 import json
 import shutil
+import subprocess
+import sys
+import threading
 from contextlib import closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -12,10 +18,16 @@ from tokenizers import Tokenizer
 from bench.harness import free_port
 from bridge.errors import UnavailableError
 from bridge.memory.checks import check_index
-from bridge.memory.model import fetch_model, prepare_model
+from bridge.memory.default_model import (
+    MAX_TOKENS,
+    PUBLISHED_WEIGHTS,
+    files_from_hub,
+    files_in,
+    slim_copy,
+)
+from bridge.memory.model import prepare_model
 from bridge.memory.offline import search_anywhere
-from bridge.memory.slimming import MAX_TOKENS, slim_copy
-from bridge.settings import Settings
+from bridge.settings.memory import DEFAULT_MODEL
 from tests.support.bridge import eventually
 from tests.support.embedding_model import real_model
 
@@ -129,36 +141,44 @@ def test_the_slim_tokenizer_splits_japanese_and_english_as_the_full_one_does(mod
     ]
     before, after = (
         [each.ids for each in Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(texts)]
-        for folder in (full, slim_copy(full, models))
+        for folder in (full, slim_copy(files_in(full), models))
     )
     assert after == before
 
 
-def downloaded(home, tokenizer):
-    """Files laid out as the hub's client leaves them, without those that fastembed can lack."""
-    cache = home / "models" / "models--Qdrant--paraphrase-multilingual-MiniLM-L12-v2-onnx-Q"
-    snapshot = cache / "snapshots" / ("0" * 40)
-    for folder in (snapshot, cache / "blobs", cache / "refs"):
-        folder.mkdir(parents=True)
-    (cache / "refs" / "main").write_text(snapshot.name, encoding="utf-8")
-    limits = {"model_max_length": 512, "pad_token": "<pad>"}
-    files = {"tokenizer.json": tokenizer, "tokenizer_config.json": limits}
-    for name, content in (files | {"model_optimized.onnx": "weights"}).items():
-        (cache / "blobs" / name).write_text(json.dumps(content), encoding="utf-8")
-        (snapshot / name).symlink_to(Path("..", "..", "blobs", name))
-    return snapshot
+class _Hub(SimpleHTTPRequestHandler):
+    """Serves a folder as the hub serves a model's files."""
+
+    def translate_path(self, path):
+        name = path.removeprefix(f"/{DEFAULT_MODEL}/resolve/main/")
+        return super().translate_path(name.replace(PUBLISHED_WEIGHTS, "model_optimized.onnx"))
+
+    def end_headers(self):
+        self.send_header("x-repo-commit", "0" * 40)
+        self.send_header("etag", hashlib.sha256(self.path.encode()).hexdigest())
+        super().end_headers()
+
+    def log_message(self, *details):
+        pass
 
 
-def test_a_downloaded_model_is_slimmed_and_held_to_the_length_it_was_trained_on(home):
-    downloaded(home, {"model": {"vocab": [["мир", -1], ["猫", -2]]}})
-    slim = fetch_model(Settings(home=home, token="unused"), download=False).model._model_dir
+def test_the_model_is_downloaded_once_and_held_to_the_length_it_was_trained_on(home, monkeypatch):
+    """In another process, since the hub's client reads its address when it is imported."""
+    script = (
+        "from bridge.memory.model import prepare_model\n"
+        "from bridge.settings.home import load_settings\n"
+        "prepare_model(load_settings())"
+    )
+    handler = partial(_Hub, directory=real_model()["model_path"])
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as hub:
+        threading.Thread(target=hub.serve_forever, args=(0.02,), daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        subprocess.run([sys.executable, "-c", script], check=True)
+        hub.shutdown()
+    files = files_from_hub(home / "models", download=False)
+    files["tokenizer_config.json"].write_text('{"model_max_length": 512}', encoding="utf-8")
+    slim = slim_copy(files, home / "models")
+    assert "мир" in files["tokenizer.json"].read_text(encoding="utf-8")
     assert "мир" not in (slim / "tokenizer.json").read_text(encoding="utf-8")
     limits = json.loads((slim / "tokenizer_config.json").read_bytes())
-    assert limits == {"model_max_length": MAX_TOKENS, "pad_token": "<pad>"}
-    assert (slim / "model_optimized.onnx").read_bytes() == b'"weights"'
-
-
-def test_a_download_that_cannot_be_slimmed_is_used_as_it_is(home):
-    snapshot = downloaded(home, {"model": {"vocab": None}})
-    model = fetch_model(Settings(home=home, token="unused"), download=False)
-    assert model.model._model_dir == snapshot
+    assert limits["model_max_length"] == MAX_TOKENS

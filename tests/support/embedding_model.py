@@ -1,6 +1,6 @@
 """The default embedding model, built from its published safetensors and cached under HF_HOME.
 
-Tests use this because fastembed's own ONNX copy cannot be downloaded on every network.
+Tests use this because the published 8-bit ONNX file cannot be downloaded on every network.
 `python -m tests.support.embedding_model` prepares it, and prints a folder for `memory.model_path`.
 """
 
@@ -18,7 +18,7 @@ OUTPUT = "last_hidden_state"
 
 def real_model():
     """The `[memory]` settings that use it."""
-    return {"model": DEFAULT_MODEL, "model_path": built("minilm", __name__)}
+    return {"model": DEFAULT_MODEL, "model_path": built("minilm-uint8", __name__)}
 
 
 def build_bert(config, weights):
@@ -96,7 +96,7 @@ def build_bert(config, weights):
 def build(out):
     import onnx
     from huggingface_hub import hf_hub_download
-    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.quantization import QuantType, quantize_dynamic
     from safetensors.numpy import load_file
 
     out.mkdir()
@@ -108,9 +108,10 @@ def build(out):
     weights = load_file(hf_hub_download(DEFAULT_MODEL, "model.safetensors"))
     floats = out.with_name("float32.onnx")
     onnx.save(build_bert(json.loads((out / "config.json").read_bytes()), weights), floats)
-    # reduce_range keeps the int8 sums from saturating on x86 processors without VNNI.
-    quantize_dynamic(floats, out / "model_optimized.onnx", per_channel=True, reduce_range=True)
+    # Unsigned, as the published file is.
+    eight_bit = out / "model_optimized.onnx"
+    quantize_dynamic(floats, eight_bit, per_channel=True, weight_type=QuantType.QUInt8)
 
 
 if __name__ == "__main__":
-    print(build_once("minilm", build))
+    print(build_once("minilm-uint8", build))

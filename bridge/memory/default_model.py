@@ -1,7 +1,8 @@
-"""A copy of the default model whose tokenizer knows whole words of Japanese and English only.
+"""The default model's files, made as small as they can be without changing what is recalled.
 
-The tokenizer of fifty languages takes more memory than the model itself. Japanese and English are
-split exactly as before; other scripts are read a letter at a time.
+The weights are its makers' 8-bit ones: fastembed's own copy is 16-bit, and so twice as large and as
+slow. The tokenizer of fifty languages takes more memory than those, so it keeps whole words of
+Japanese and English only. They are split exactly as before; other scripts, a letter at a time.
 """
 
 import hashlib
@@ -13,6 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from bridge.settings.memory import DEFAULT_MODEL
+
+PUBLISHED_WEIGHTS = "onnx/model_quint8_avx2.onnx"  # Standard operators, so it runs on Arm too.
 # The model was trained on this many, though some copies of its files allow 512.
 MAX_TOKENS = 128
 _TOKENIZER = "tokenizer.json"
@@ -23,10 +27,30 @@ _OPTIONAL = ("config.json", "special_tokens_map.json")
 _FOREIGN_LETTER = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u1fff\ua000-\ud7ff]")
 
 
-def slim_copy(original: Path, models: Path) -> Path:
-    names = [_TOKENIZER, _LIMITS, _WEIGHTS, *(n for n in _OPTIONAL if (original / n).exists())]
-    # A download is a folder of links into the hub's cache.
-    files = {name: (original / name).resolve(strict=True) for name in names}
+def files_in(folder: Path) -> dict[str, Path]:
+    names = [_TOKENIZER, _LIMITS, _WEIGHTS, *(n for n in _OPTIONAL if (folder / n).exists())]
+    return {name: folder / name for name in names}
+
+
+def files_from_hub(models: Path, *, download: bool) -> dict[str, Path]:
+    """The hub is asked only for what is not on disk yet."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    def fetch(name: str) -> Path:
+        if isinstance(cached := try_to_load_from_cache(DEFAULT_MODEL, name, models), str):
+            return Path(cached)
+        return Path(
+            hf_hub_download(DEFAULT_MODEL, name, cache_dir=models, local_files_only=not download)
+        )
+
+    weights = {_WEIGHTS: fetch(PUBLISHED_WEIGHTS)}
+    return weights | {name: fetch(name) for name in (_TOKENIZER, _LIMITS, *_OPTIONAL)}
+
+
+def slim_copy(originals: dict[str, Path], models: Path) -> Path:
+    """A folder that fastembed can load."""
+    # A download is a link into the hub's cache.
+    files = {name: path.resolve(strict=True) for name, path in originals.items()}
     stamp = repr([(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files.values()])
     folder = models / f"slim-{hashlib.sha256(stamp.encode(errors='replace')).hexdigest()[:12]}"
     with FileLock(models / "slim.lock"):
