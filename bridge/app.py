@@ -81,6 +81,6 @@ async def _follow_characters_file(core: Core) -> None:
         except (ConfigError, OSError) as error:
             log.error("%s", error)
             failure = ConfigError(core.phrases("talk.character.bad_file"), str(error))
-            text = apology(failure, core.phrases("talk.advice"))
+            text = apology(failure, core.phrases)
             report = Report("config", text, outside=False, expires_at=core.clock.time() + 600)
             core.background.spawn(core.outbox.post(report))

@@ -124,6 +124,6 @@ class Away:
         say = self._core.phrases
         log.error("notify.urls, number %d: %s", destination.number, advice)
         failure = ConfigError(say("proactive.notify.failed", number=destination.number), advice)
-        text, stale = apology(failure, say("talk.advice")), self._core.clock.time() + 86_400
+        text, stale = apology(failure, say), self._core.clock.time() + 86_400
         if all(report.text != text for report in self._core.outbox.waiting()):
             await self._core.outbox.post(Report(TROUBLE, text, outside=False, expires_at=stale))

@@ -118,7 +118,7 @@ class Talk:
         self, turn: Turn, news: Sequence[Report], command: Callable[[], Awaitable[None]] | None
     ) -> None:
         """Answers, and turns whatever goes wrong into speech."""
-        advice = None if turn.utterance.guest else self._say("talk.advice")
+        apologise = partial(apology, say=self._say, advise=not turn.utterance.guest)
         seconds = self._core.settings.turn_seconds
         try:
             for report in news:
@@ -126,12 +126,10 @@ class Talk:
             await self._greet(turn, news)
             async with asyncio.timeout(seconds):
                 await (command() if command else self._converse(turn))
-        except StorageError as error:
-            log.error("%s", error)
-            failure = BridgeError(self._say("talk.not_saved"), str(error))
-            turn.reply.say_line(apology(failure, advice))
         except BridgeError as error:
-            turn.reply.say_line(apology(error, advice))
+            if isinstance(error, StorageError):
+                log.error("%s", error)
+            turn.reply.say_line(apologise(error))
         except TimeoutError:
             turn.reply.say_line(self._say("talk.out_of_time", seconds=round(seconds)))
         except asyncio.CancelledError:
@@ -143,7 +141,7 @@ class Talk:
         except Exception as error:
             log.exception("A turn failed")
             failure = BridgeError(self._say("talk.bug"), type(error).__name__)
-            turn.reply.say_line(apology(failure, advice))
+            turn.reply.say_line(apologise(failure))
         finally:
             handed_over = turn.reply.ended
             if turn.reply.empty:

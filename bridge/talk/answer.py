@@ -159,7 +159,7 @@ class Answerer:
             try:
                 findings = await task
             except BridgeError as error:
-                failures.append(apology(error, self._say("talk.advice")))
+                failures.append(apology(error, self._say))
                 results.append(self._say("talk.prompt.failed_lookup", request=request))
                 continue
             outside |= findings.outside

@@ -33,7 +33,7 @@ class Effects:
                 turn.started_work |= effect.with_outside_text is WithOutsideText.USE_OWNERS_WORDS
             except BridgeError as error:
                 log.warning("<%s> was not carried out: %s", request.tag, error)
-                turn.reply.say_line(apology(error, self._say("talk.advice")))
+                turn.reply.say_line(apology(error, self._say))
         if len(requests) > MAX_PER_REPLY:
             turn.reply.say_line(self._say("talk.too_many", most=MAX_PER_REPLY))
 

@@ -2,7 +2,8 @@
 
 import asyncio
 
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, StorageError
+from bridge.prompts import Phrases
 from bridge.speech import card, defang, speakable
 
 
@@ -43,9 +44,11 @@ class Reply:
         return self.take()
 
 
-def apology(error: BridgeError, advice_title: str | None) -> str:
-    """A failure as wire text. Without a title the advice is left out."""
+def apology(error: BridgeError, say: Phrases, *, advise: bool = True) -> str:
+    """A failure as wire text."""
+    if isinstance(error, StorageError):  # Its message is SQLite's, in English.
+        error = BridgeError(say("talk.not_saved"), str(error))
     said = f"[sad]{speakable(str(error)).strip()}"
-    if error.advice and advice_title:
-        return f"{said}\n{card(advice_title, defang(error.advice))}"
+    if error.advice and advise:
+        return f"{said}\n{card(say('talk.advice'), defang(error.advice))}"
     return said

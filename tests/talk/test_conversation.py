@@ -1,5 +1,3 @@
-import sqlite3
-
 from bridge.speech import spoken
 from tests.support.mock_api import Cut, Hang, Status, Text
 
@@ -67,18 +65,27 @@ async def test_a_reply_that_is_only_a_tag_is_not_silent(bridge, model):
     assert spoken(await bridge.say("緑茶が好き")) == "わかった。"
 
 
-async def test_the_avatar_still_answers_when_nothing_can_be_saved_and_says_so(bridge):
-    def fill_disk(connection):
-        raise sqlite3.OperationalError("database or disk is full")
-
-    transact = bridge.core.db.transact
-    await transact(lambda connection: connection.create_function("fill", 0, fill_disk))
-    await bridge.core.db.write(
-        "CREATE TEMP TRIGGER full BEFORE INSERT ON messages BEGIN SELECT fill(); END"
+async def refuse_writes(db, table):
+    """As a full disk does."""
+    await db.write(
+        f"CREATE TEMP TRIGGER full BEFORE INSERT ON {table} BEGIN SELECT no_such_function(); END"
     )
+
+
+async def test_the_avatar_still_answers_when_nothing_can_be_saved_and_says_so(bridge):
+    await refuse_writes(bridge.core.db, "messages")
     reply = await bridge.say("ねえ")
     assert reply.startswith("[neutral]うん。")
     assert "保存できなかった" in reply
+
+
+async def test_an_effect_that_cannot_be_saved_gets_an_apology_and_no_receipt(bridge, model):
+    await refuse_writes(bridge.core.db, "reminders")
+    model.script('はーい。<remind in="5m">お茶</remind>')
+    reply = await bridge.say("5分後にお茶")
+    assert "保存できなかった" in spoken(reply)
+    assert "Could not" not in spoken(reply)
+    assert "【リマインダー" not in reply
 
 
 async def test_a_cut_reply_is_not_spoken_twice(start_bridge, model):
