@@ -78,8 +78,7 @@ def _levels(samples):
     quarter = len(samples) // 4
     parts = samples[quarter : 2 * quarter], samples[-quarter:]
     return {
-        name: [min(sample[name] for sample in part) for part in parts]
-        for name in ALLOWED_GROWTH
+        name: [min(sample[name] for sample in part) for part in parts] for name in ALLOWED_GROWTH
     }
 
 
