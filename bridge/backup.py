@@ -83,7 +83,7 @@ def _plain_files(home: Path) -> Iterator[Path]:
 
 def _snapshot(database: Path, copy: Path) -> None:
     try:
-        with closing(sqlite3.connect(database, 30)) as connection:
+        with closing(sqlite3.connect(database, timeout=30)) as connection:
             connection.execute("VACUUM INTO ?", (str(copy),))
     except sqlite3.Error as error:
         raise StorageError(f"{database} cannot be copied: {error}") from error

@@ -108,7 +108,9 @@ class Database:
             self._bell.put("write")
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, 10, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.path, timeout=10, isolation_level=None, check_same_thread=False
+        )
         self._connections.append(connection)
         connection.row_factory = sqlite3.Row
         connection.executescript(
