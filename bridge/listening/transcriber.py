@@ -95,9 +95,10 @@ async def _read(process: Process) -> Answer:
 async def _end_with_the_bridge(process: Process) -> None:
     try:
         await process.wait()
-    finally:
+    except asyncio.CancelledError:
         _kill(process)
-        await process.wait()
+        await process.communicate()  # Waits for its pipes to close, too.
+        raise
 
 
 def _kill(process: Process) -> None:

@@ -1,8 +1,11 @@
 """Web text never reaches the investigator, by any route."""
 
+import threading
+
 import pytest
 
 from tests.support.bridge import eventually
+from tests.support.mock_api import SearchResults
 
 
 @pytest.mark.parametrize("route", ["web", "alert", "client"])
@@ -36,7 +39,12 @@ async def test_a_clients_earlier_messages_are_not_the_owners_recent_words(scene)
 async def test_an_answer_that_came_late_as_a_report_is_not_an_earlier_report(stage):
     scene = await stage.start(lookup_patience_seconds=1e-6)
     async with scene.bridge.window() as window:
-        await scene.let_in("web")
+        turn_ended = threading.Event()
+        scene.model.script(
+            "<search>天気</search>", lambda _: turn_ended.wait(10) and SearchResults(scene.order)
+        )
+        await scene.say("天気は？")
+        turn_ended.set()
         assert scene.order in await window.report()
     await eventually(lambda: not scene.bridge.core.outbox.listening)
     await scene.investigate()
