@@ -13,7 +13,7 @@ from bridge.memory.conversations import Exchange, exchanges_on
 from bridge.memory.days import Days
 from bridge.memory.fact import one_line
 from bridge.memory.side_thread import SideThread
-from bridge.speech import speakable, spoken
+from bridge.speech import words_of
 from bridge.workers.job import Job, Message
 
 MAX_ENTRY_CHARS = 500
@@ -62,7 +62,7 @@ class Diary:
             return Job("chat", system, [Message("user", text)])
 
         result = await self._coordinator.complete(Task("chat", job_for, background=True))
-        text = one_line(spoken(speakable(result.text, _TAGS)))[:MAX_ENTRY_CHARS]
+        text = one_line(words_of(result.text, _TAGS))[:MAX_ENTRY_CHARS]
         if not text:
             raise UnavailableError("The model wrote nothing.")
         draft = rows.Draft(text, exchanges[-1].at, "diary", source="diary", day=day.isoformat())

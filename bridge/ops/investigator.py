@@ -20,7 +20,7 @@ from bridge.ops.prober import Prober
 from bridge.ops.reports import post_without_fail
 from bridge.ops.tools import Investigation, Step, Toolbox
 from bridge.outbox import Report
-from bridge.speech import card, defang, speakable
+from bridge.speech import card, defang, speakable, words_of
 from bridge.workers.job import Job, Message
 
 log = logging.getLogger(__name__)
@@ -152,7 +152,7 @@ class Investigator:
         return card(title, *quoted(reading.text))
 
     async def _fail(self, case: Investigation, error: BridgeError) -> None:
-        said = self._say("ops.investigate.failed", why=speakable(str(error)).strip())
+        said = self._say("ops.investigate.failed", why=words_of(str(error)))
         lines = quoted(case.request[:200]) + defang(error.advice).splitlines()
         shown = card(self._say("ops.investigate.failed_title"), *lines)
         await self._end(case, "failed", said + shown, str(error), ())

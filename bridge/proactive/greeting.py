@@ -14,7 +14,7 @@ from bridge.proactive.manners import GREETING, free_to_chat
 from bridge.proactive.problems import Problem, Problems
 from bridge.reminders import Reminder, Reminders
 from bridge.settings.proactive import end_of
-from bridge.speech import card, defang, speakable, spoken
+from bridge.speech import card, defang, spoken, words_of
 from bridge.talk import Talk
 from bridge.talk.skills.search import SearchSkill
 
@@ -31,7 +31,7 @@ _STATE = "greeted_on"
 
 def _opening(text: str) -> str:
     """Its first sentence, to be read out as it is."""
-    first, stop, _ = " ".join(spoken(speakable(text)).split()).partition("。")
+    first, stop, _ = " ".join(words_of(text).split()).partition("。")
     return (first.partition(". ")[0] + stop)[:MAX_QUOTED_CHARS]
 
 
@@ -136,7 +136,7 @@ class Greeting:
         sentences = [say("hello"), _opening(weather)]
         if reminders:
             first = reminders[0]
-            at, text = self._core.clock.local(first.due_at), speakable(first.text).strip()
+            at, text = self._core.clock.local(first.due_at), words_of(first.text)
             sentences.append(say("reminder", at=at, text=text))
         sentences.append(self._problems.sentences(problems).strip())
         if plans:

@@ -10,7 +10,7 @@ from bridge.ops import Ops
 from bridge.ops.hosts import Host
 from bridge.proactive.problems import WEBHOOK, Key
 from bridge.proactive.watches import OWN, REACHABLE
-from bridge.speech import speakable
+from bridge.speech import words_of
 
 # This many hosts lost together point to the network or to this machine, where no probe can help.
 OUTAGE_HOSTS = 3
@@ -63,7 +63,7 @@ class Inquiries:
                 try:
                     await self._ops.investigate_check(host, check)
                 except BridgeError as error:
-                    why = speakable(str(error)).strip()
+                    why = words_of(str(error))
                     return note or self._say("proactive.investigation.skipped", why=why)
                 self._started_at[host] = core.clock.time()
                 await core.db.keep_state(_STATE, f"{today} {number}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bridge.core import Core
 from bridge.outbox import Report
 from bridge.rounds import Rounds
-from bridge.speech import card, defang, speakable
+from bridge.speech import card, defang, words_of
 
 ALERT = "monitor"
 WEBHOOK = "webhook"
@@ -148,7 +148,7 @@ class Problems:
 
     def _names(self, problems: Sequence[Problem]) -> str:
         names = list(dict.fromkeys(problem.name for problem in problems))
-        aloud = [speakable(name.replace("`", "")).strip() for name in names[:MAX_NAMED_ALOUD]]
+        aloud = [words_of(name.replace("`", "")) for name in names[:MAX_NAMED_ALOUD]]
         said, *rest = (self._say("proactive.alert.name", name=name) for name in aloud)
         for name in rest:
             said = self._say("proactive.alert.also", names=said, name=name)

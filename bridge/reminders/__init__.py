@@ -13,7 +13,8 @@ from bridge.errors import InputError, NotFoundError, TooLargeError, UnavailableE
 from bridge.outbox import Report
 from bridge.reminders.repeats import describe_repeat, next_time
 from bridge.rounds import Rounds
-from bridge.speech import card, defang, speakable
+from bridge.speech import card, defang, words_of
+from bridge.speech import speakable as speakable
 
 MAX_TEXT_CHARS = 400
 MAX_PENDING = 10_000
@@ -128,7 +129,7 @@ class Reminders:
         phrase = "late" if now - reminder.due_at > LATE_SECONDS else "due"
         # It names its time, since a window may not take it until much later.
         at = self._core.clock.local(reminder.due_at)
-        said = self._say(f"reminders.{phrase}", at=at, text=speakable(reminder.text).strip())
+        said = self._say(f"reminders.{phrase}", at=at, text=words_of(reminder.text))
         shown = card(self._say("reminders.title"), self.when(reminder), defang(reminder.text))
         # A repeat that nobody heard gives way to the next one, so that they do not pile up.
         report = Report(

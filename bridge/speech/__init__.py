@@ -3,7 +3,7 @@
 from bridge.speech.cards import card, defang
 from bridge.speech.cues import EMOTIONS, MOTIONS, Cue
 from bridge.speech.deltas import DeltaMender
-from bridge.speech.filter import SpeechFilter, speakable
+from bridge.speech.filter import SpeechFilter, speakable, words_of
 from bridge.speech.plan_ids import hide_plan_ids
 from bridge.speech.tags import Request
 from bridge.speech.wire import Said, Shown, WireReader, read_wire, spoken, without_cues
@@ -25,4 +25,5 @@ __all__ = [
     "speakable",
     "spoken",
     "without_cues",
+    "words_of",
 ]

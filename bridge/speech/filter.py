@@ -19,6 +19,7 @@ from bridge.speech.tags import (
     read_argument,
     request_from,
 )
+from bridge.speech.wire import spoken
 from bridge.speech.writer import Writer
 
 # Elements whose content is dropped with them.
@@ -258,3 +259,8 @@ def speakable(text: str, tags: frozenset[str] = frozenset()) -> str:
     """A whole model text as wire text. Its requests are dropped."""
     speech = SpeechFilter(tags)
     return "".join(item for item in speech.feed(text) + speech.close() if isinstance(item, str))
+
+
+def words_of(text: str, tags: frozenset[str] = frozenset()) -> str:
+    """Only what would be spoken of it, for code to put inside a sentence of its own."""
+    return spoken(speakable(text, tags))

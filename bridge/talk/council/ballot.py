@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel, field_validator
 
-from bridge.speech import defang, speakable, spoken
+from bridge.speech import defang, words_of
 from bridge.talk.council.session import Vote
 
 MAX_ANSWER_CHARS = 8_000
@@ -19,7 +19,7 @@ _decoder = json.JSONDecoder(strict=False)  # Small models put raw line breaks in
 
 def plain_line(text: str) -> str:
     """Model text as one short line that can be both spoken and put on a card."""
-    line = " ".join(defang(spoken(speakable(text.encode(errors="replace").decode()))).split())
+    line = " ".join(defang(words_of(text.encode(errors="replace").decode())).split())
     return line if len(line) <= MAX_REASON_CHARS else line[: MAX_REASON_CHARS - 1] + "…"
 
 
