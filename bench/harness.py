@@ -1,6 +1,5 @@
 """A real `avatar-bridge serve` process in a throwaway home, and ways to time it."""
 
-import socket
 import statistics
 import subprocess
 import sys
@@ -13,13 +12,9 @@ import httpx
 
 from tests.support.bridge import write_config
 from tests.support.environment import clean_environment
+from tests.support.ports import free_port
 
 TOKEN = "benchmark-token"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class BridgeProcess:

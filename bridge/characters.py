@@ -14,7 +14,7 @@ from bridge.db import Database
 from bridge.errors import ConfigError, NotFoundError
 from bridge.files import read_config
 from bridge.settings.home import describe_invalid
-from bridge.settings.section import Section, half_width
+from bridge.settings.section import Section, fold, half_width
 from bridge.speech.alphabet import CONTROL
 
 log = logging.getLogger(__name__)
@@ -54,14 +54,10 @@ class Character(Section):
     personality: str = Field(default="", max_length=20_000)
 
     def answers_to(self, name: str) -> bool:
-        return _fold(name) in map(_fold, [self.id, self.name, *self.aliases])
+        return fold(name) in map(fold, [self.id, self.name, *self.aliases])
 
 
 _CAST = TypeAdapter[list[Character]](Annotated[list[Character], Field(min_length=1)])
-
-
-def _fold(name: str) -> str:
-    return half_width(name).casefold()
 
 
 def read_characters(path: Path) -> list[Character]:
@@ -72,7 +68,7 @@ def read_characters(path: Path) -> list[Character]:
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}") from error
     # Two may share a name, as one person in two outfits does. Their ids tell them apart.
-    handles = [name for each in cast for name in {*map(_fold, [each.id, *each.aliases])}]
+    handles = [name for each in cast for name in {*map(fold, [each.id, *each.aliases])}]
     if shared := _repeated(handles):
         raise ConfigError(f"{path} has more than one character with the id or alias {shared}")
     return cast
@@ -104,7 +100,7 @@ class Characters:
         return next((each for each in self.all if each.id == self._active_id), self.all[0])
 
     def find(self, name: str) -> Character:
-        by_id = [each for each in self.all if _fold(each.id) == _fold(name)]
+        by_id = [each for each in self.all if fold(each.id) == fold(name)]
         found = by_id or [each for each in self.all if each.answers_to(name)]
         if len(found) == 1:
             return found[0]

@@ -16,6 +16,7 @@ from bridge.rounds import Rounds
 
 log = logging.getLogger(__name__)
 
+STORE_RETRY_SECONDS = 5
 RESEND_SECONDS = 30
 KEPT_REPORTS = 1_000
 """Of those that are acknowledged or stale. One that waits is kept however old it is."""
@@ -108,6 +109,19 @@ class Outbox:
         self._warning, self._warned = None, False
         self._announce()
         return report_id
+
+    async def post_without_fail(
+        self, report: Report, together_with: Callable[[sqlite3.Connection], bool]
+    ) -> None:
+        """For work that cannot be done again, so this waits out a full disk."""
+        while True:
+            try:
+                await self.post(report, together_with)
+            except StorageError as error:
+                log.error("A report is waiting to be stored: %s", error)
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+            else:
+                return
 
     def waiting(self) -> list[Report]:
         """Every report that is neither acknowledged nor stale, oldest first."""

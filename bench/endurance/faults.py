@@ -11,7 +11,7 @@ from subprocess import PIPE
 import psutil
 
 from bench.endurance.model import LIMIT_SECONDS
-from bench.harness import free_port
+from tests.support.ports import free_port
 
 HOUR = 3600
 

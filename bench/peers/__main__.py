@@ -15,8 +15,9 @@ from pathlib import Path
 
 import psutil
 
-from bench.harness import bridge_process, figure, free_port, median_ms
+from bench.harness import bridge_process, figure, median_ms
 from bench.peers.caller import AiavatarCaller, Caller, ModelCaller
+from tests.support.ports import free_port
 
 HERE = Path(__file__).parent
 AIAVATAR = ["aiavatar==0.9.2", "fastapi", "python-multipart", "sse-starlette", "uvicorn[standard]"]

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import unicodedata
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from bridge.avatar.paths import named_file
 from bridge.errors import InputError, NotFoundError, UnavailableError
 from bridge.prompts import Phrases
 from bridge.settings import Settings
+from bridge.settings.section import fold
 from bridge.tls import deferred_roots
 
 T = TypeVar("T")
@@ -163,4 +163,4 @@ def ask_engine(settings: Settings, kind: str, question: Callable[[Engine], Await
 
 
 def _fold(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return "".join(fold(name).split())

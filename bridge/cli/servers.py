@@ -103,7 +103,7 @@ def plans(
     from bridge.errors import NotFoundError
     from bridge.ops.plans import Plans
     from bridge.settings.home import load_settings
-    from bridge.settings.servers import fold
+    from bridge.settings.section import fold
 
     settings = load_settings()
     clock = Clock(settings.timezone)

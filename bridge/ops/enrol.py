@@ -12,7 +12,8 @@ from bridge.ops.hosts import Host
 from bridge.ops.ssh import UnknownKeyError
 from bridge.settings import Settings
 from bridge.settings.home import describe_invalid, editing_config
-from bridge.settings.servers import ServerKeys, fold
+from bridge.settings.section import fold
+from bridge.settings.servers import ServerKeys
 
 
 async def add_host(

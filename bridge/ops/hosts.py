@@ -9,7 +9,8 @@ from bridge.errors import ConfigError, NotFoundError
 from bridge.prompts import Phrases
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
-from bridge.settings.servers import EVERY_HOST, SSH_TARGET, HostSettings, OwnCommand, fold
+from bridge.settings.section import fold
+from bridge.settings.servers import EVERY_HOST, SSH_TARGET, HostSettings, OwnCommand
 
 log = logging.getLogger(__name__)
 

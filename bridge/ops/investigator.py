@@ -17,7 +17,6 @@ from bridge.ops.cards import plain_reason, plan_card, quoted
 from bridge.ops.hosts import Hosts
 from bridge.ops.plans import Plan, Plans
 from bridge.ops.prober import Prober
-from bridge.ops.reports import post_without_fail
 from bridge.ops.tools import Investigation, Step, Toolbox
 from bridge.outbox import Report
 from bridge.speech import card, defang, speakable, words_of
@@ -174,5 +173,5 @@ class Investigator:
             return True
 
         report = Report("investigation", text, requested=case.requested)
-        await post_without_fail(self._core.outbox, report, store)
+        await self._core.outbox.post_without_fail(report, store)
         self.running.pop(case.id, None)

@@ -4,7 +4,7 @@ from bridge.errors import InputError
 from bridge.ops.checkup import find_host
 from bridge.settings import Settings
 from bridge.settings.home import editing_config
-from bridge.settings.servers import fold
+from bridge.settings.section import fold
 
 
 def remove_host(settings: Settings, name: str) -> str:

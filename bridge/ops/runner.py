@@ -18,7 +18,6 @@ from bridge.ops.plans import Plan, Plans, State
 from bridge.ops.prober import Prober
 from bridge.ops.probes import probes_of
 from bridge.ops.recipe import Recipe
-from bridge.ops.reports import post_without_fail
 from bridge.ops.shell import CutOffError, UnreachableError
 from bridge.outbox import Report
 from bridge.speech import card
@@ -186,7 +185,7 @@ class Runner:
             exit_status=ending.exit_status,
             output=output[-MAX_STORED_CHARS:],
         )
-        await post_without_fail(self._core.outbox, Report("plan", text, requested=True), change)
+        await self._core.outbox.post_without_fail(Report("plan", text, requested=True), change)
 
     async def _look_afterwards(self, plan: Plan) -> tuple[str, list[str]]:
         """What to say, and what to show, of the state that the action has left."""

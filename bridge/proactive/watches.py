@@ -11,7 +11,7 @@ from bridge.proactive.judge import MAX_DETAIL_CHARS, judge_probe, judge_url
 from bridge.proactive.problems import Key, one_line
 from bridge.proactive.streaks import WHOLE, Fault, Faults
 from bridge.settings.proactive import CheckSettings
-from bridge.settings.servers import fold
+from bridge.settings.section import fold
 
 REACHABLE, DISK, UNITS = "reachable", "disk", "services.failed"
 OWN = "checks."

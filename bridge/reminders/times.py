@@ -1,8 +1,9 @@
 """Times and lengths of time, as models and people write them. None means unreadable."""
 
 import re
-import unicodedata
 from datetime import datetime, timedelta
+
+from bridge.settings.section import fold
 
 UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -22,7 +23,7 @@ _MOMENT = re.compile(
 
 
 def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(fold(text).split())
 
 
 def read_seconds(text: str) -> float | None:

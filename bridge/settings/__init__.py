@@ -16,7 +16,7 @@ from bridge.settings.lanes import LaneKeys
 from bridge.settings.listening import ListeningKeys
 from bridge.settings.memory import MemoryKeys
 from bridge.settings.proactive import ProactiveKeys
-from bridge.settings.section import half_width
+from bridge.settings.section import half_width, header_safe
 from bridge.settings.servers import ServerKeys
 
 PREFIX = "BRIDGE_"
@@ -93,10 +93,9 @@ class Settings(
     @field_validator("token")
     @classmethod
     def _fits_in_a_header(cls, token: SecretStr) -> SecretStr:
-        secret = token.get_secret_value()
-        if not secret or not all("!" <= letter <= "~" for letter in secret):
-            raise ValueError("must be ASCII letters, digits or marks, with no spaces")
-        return token
+        if not token.get_secret_value():
+            raise ValueError("cannot be empty")
+        return header_safe(token)
 
     @property
     def url(self) -> str:

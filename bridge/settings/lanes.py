@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from bridge.settings.section import Section, UserPath, half_width
+from bridge.settings.section import Section, UserPath, half_width, header_safe
 
 
 def _tidy(value: object) -> object:
@@ -26,12 +26,6 @@ def _web_address(url: str) -> str:
     if "@" in parts.netloc or parts.query or not url.isprintable():
         raise ValueError("must hold no password, query or control character")
     return url.rstrip("/")
-
-
-def _header_safe(key: SecretStr) -> SecretStr:
-    if not all("!" <= letter <= "~" for letter in key.get_secret_value()):
-        raise ValueError("must be ASCII letters, digits or marks, with no spaces")
-    return key
 
 
 def _nats_address(secret: SecretStr) -> SecretStr:
@@ -65,7 +59,7 @@ LaneName = Annotated[
 ]
 ModelName = Annotated[str, Field(pattern=r"^[^\s-][^\r\n]*$"), BeforeValidator(_tidy)]
 WebAddress = Annotated[str, BeforeValidator(_tidy), AfterValidator(_web_address)]
-ApiKey = Annotated[SecretStr, BeforeValidator(_tidy), AfterValidator(_header_safe)]
+ApiKey = Annotated[SecretStr, BeforeValidator(_tidy), AfterValidator(header_safe)]
 
 
 class ClaudeSettings(Section):

@@ -1,20 +1,19 @@
 """When the avatar speaks first, what she watches, and how she reaches an owner who is away."""
 
 import re
-import unicodedata
 from datetime import datetime, time, timedelta
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr, model_validator
 
-from bridge.settings.section import Section
+from bridge.settings.section import Section, half_width
 
 _TIME = r"(\d\d?)(?::([0-5]\d))?"
 _HOURS = re.compile(rf"{_TIME} *[-~〜–−ー] *{_TIME}")
 
 
 def _tidy_hours(text: str) -> str:
-    if not (text := unicodedata.normalize("NFKC", text).strip()):
+    if not (text := half_width(text)):
         return ""
     match = _HOURS.fullmatch(text)
     if not match or max(int(match[1]), int(match[3])) > 24:

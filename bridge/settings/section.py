@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    SecretStr,
     ValidatorFunctionWrapHandler,
     field_validator,
 )
@@ -30,6 +31,17 @@ UserPath = Annotated[Path, BeforeValidator(_user_path)]
 def half_width(text: str) -> str:
     """Without an IME's full-width forms, or the spaces that come along with pasted text."""
     return unicodedata.normalize("NFKC", text).strip()
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared."""
+    return half_width(name).casefold()
+
+
+def header_safe(secret: SecretStr) -> SecretStr:
+    if not all("!" <= letter <= "~" for letter in secret.get_secret_value()):
+        raise ValueError("must be ASCII letters, digits or marks, with no spaces")
+    return secret
 
 
 class Section(BaseModel):

@@ -2,12 +2,11 @@
 
 import re
 import sys
-import unicodedata
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from bridge.settings.section import Section, UserPath
+from bridge.settings.section import Section, UserPath, fold, half_width
 
 EVERY_HOST = "all"
 BuiltInAction = Literal[
@@ -18,11 +17,6 @@ SSH_TARGET = re.compile(
     r"(?:\[(?P<ipv6>[\w:.%]+)\]|(?P<host>\w[\w.-]*))(?::(?P<port>[1-9]\d{0,4}))?",
     re.ASCII,
 )
-
-
-def fold(name: str) -> str:
-    """The form in which the names of hosts are compared."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _plain_name(name: str) -> str:
@@ -72,7 +66,7 @@ class HostSettings(Section):
     def _is_a_target(cls, ssh: str | None) -> str | None:
         if ssh is None:
             return None
-        target = SSH_TARGET.fullmatch(ssh := unicodedata.normalize("NFKC", ssh).strip())
+        target = SSH_TARGET.fullmatch(ssh := half_width(ssh))
         if not target or int(target["port"] or 0) > 65535:
             raise ValueError("must look like ops@mars.lan, ops@mars.lan:22 or ops@[fd00::1]:22")
         return ssh

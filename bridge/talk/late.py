@@ -6,7 +6,6 @@ import sqlite3
 
 from bridge.core import Core
 from bridge.errors import StorageError
-from bridge.ops.reports import post_without_fail
 from bridge.outbox import Report
 from bridge.talk.turn import Turn
 
@@ -43,7 +42,7 @@ class LateAnswers:
         await self._core.db.transact(lambda connection: _strike(connection, promise))
 
     async def _settle(self, promise: str, report: Report) -> None:
-        await post_without_fail(self._core.outbox, report, lambda db: _strike(db, promise))
+        await self._core.outbox.post_without_fail(report, lambda db: _strike(db, promise))
 
 
 def _strike(connection: sqlite3.Connection, promise: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.errors import InputError, TooLargeError
+from bridge.settings.section import half_width
 from bridge.workers.job import Image
 
 MAX_CHARS = 20_000
@@ -65,4 +66,4 @@ class Utterance:
     @property
     def typed(self) -> str:
         """The text with an IME's full-width forms folded, for matching commands."""
-        return unicodedata.normalize("NFKC", self.text).strip()
+        return half_width(self.text)

@@ -13,7 +13,8 @@ from bridge.avatar.processes import Record
 from bridge.errors import UnavailableError
 from bridge.settings.home import load_settings
 from tests.support.bridge import write_config
-from tests.support.desktop import aituberkit, calls, free_port, posix_only, run, script, soon, spy
+from tests.support.desktop import aituberkit, calls, posix_only, run, script, soon, spy
+from tests.support.ports import free_port
 
 pytestmark = posix_only
 

@@ -3,9 +3,10 @@ import json
 
 from typer.testing import CliRunner
 
-from bench.harness import bridge_process, free_port
+from bench.harness import bridge_process
 from bridge.cli import app
 from bridge.errors import InputError
+from tests.support.ports import free_port
 
 
 def memory(*words):

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from bench.harness import free_port
 from bridge.coordinator.task import Answering, Notice, Task
 from bridge.errors import UnavailableError
 from bridge.workers.job import Image, Job, Message
 from tests.support.lanes import heard, investigation, task
 from tests.support.mock_api import Cut, Hang, MockAPI, Status, Text, ToolUse, UsageLimit
+from tests.support.ports import free_port
 
 LOCAL = [Answering("local", "mock"), "代理"]
 

@@ -17,9 +17,10 @@ from bridge.doctor.running import check_bridge
 from bridge.install.units import render_unit
 from bridge.settings.home import load_settings
 from tests.support.bridge import running_bridge, write_config
-from tests.support.desktop import aituberkit, free_port, run
+from tests.support.desktop import aituberkit, run
 from tests.support.mock_api import Status
 from tests.support.nats import NATS_SERVER, NatsServer, worker_process
+from tests.support.ports import free_port
 from tests.support.voice_engine import VoiceEngine
 
 

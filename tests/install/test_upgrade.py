@@ -12,7 +12,8 @@ from bridge.errors import InputError
 from bridge.install.upgrade import Source, _install_command, upgrade
 from bridge.settings.home import load_settings
 from tests.support.bridge import write_config
-from tests.support.desktop import aituberkit, calls, free_port, posix_only, run, spy
+from tests.support.desktop import aituberkit, calls, posix_only, run, spy
+from tests.support.ports import free_port
 
 
 @posix_only

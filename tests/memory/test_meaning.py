@@ -15,7 +15,6 @@ import pytest
 from qdrant_client import QdrantClient
 from tokenizers import Tokenizer
 
-from bench.harness import free_port
 from bridge.errors import UnavailableError
 from bridge.memory.checks import check_index
 from bridge.memory.default_model import (
@@ -30,6 +29,7 @@ from bridge.memory.offline import search_anywhere
 from bridge.settings.memory import DEFAULT_MODEL
 from tests.support.bridge import eventually
 from tests.support.embedding_model import real_model
+from tests.support.ports import free_port
 
 FILMS = "ユーザーはホラー映画が苦手"
 HOME_WORK = "ユーザーは火曜と金曜は在宅勤務"

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +31,6 @@ def run(*arguments, **options):
 
 def soon(condition):
     assert wait_until(condition, 30)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def script(path, body):

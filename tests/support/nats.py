@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 
 from tests.support.bridge import write_config
 from tests.support.environment import clean_environment
+from tests.support.ports import free_port
 
 NATS_SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
@@ -16,8 +16,7 @@ class NatsServer:
     def __init__(self, folder):
         self._config = folder / "nats.conf"
         self._process = None
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
+        self.port = free_port()
         self.url = f"nats://127.0.0.1:{self.port}"
 
     def start(self, config=""):

@@ -4,7 +4,6 @@ import getpass
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -12,6 +11,8 @@ from pathlib import Path
 
 import asyncssh
 import psutil
+
+from tests.support.ports import free_port
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
@@ -45,8 +46,7 @@ class Sshd:
         self.bin.mkdir()
         self._options = options
         self._process = None
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port = listener.getsockname()[1]
+        self.port = free_port()
         for name, script in STAND_INS.items():
             self.program(name, script)
         self._make_key("client_key")

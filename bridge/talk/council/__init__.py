@@ -14,7 +14,6 @@ from bridge.core import Core
 from bridge.errors import InputError, TooLargeError, UnavailableError
 from bridge.ops import Ops
 from bridge.ops.briefing import owners_recent_words
-from bridge.ops.reports import post_without_fail
 from bridge.outbox import Report
 from bridge.speech import defang
 from bridge.talk.council import minutes
@@ -129,7 +128,7 @@ class Council:
                 member.state = "abstained"
         ended = replace(session, verdict=verdict)
         report = Report("council", minutes.report(self._say, session, verdict), requested=True)
-        await post_without_fail(self._core.outbox, report, lambda db: _save(db, ended))
+        await self._core.outbox.post_without_fail(report, lambda db: _save(db, ended))
         session.verdict = verdict
         self._stand_down()
 

@@ -1,7 +1,5 @@
 """`/login` swaps the link's ticket, or the token, for a cookie."""
 
-import unicodedata
-
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,6 +7,7 @@ from starlette.routing import BaseRoute, Route
 
 from bridge.core import Core
 from bridge.keys import same_secret
+from bridge.settings.section import half_width
 from bridge.web.console.render import Renderer
 from bridge.web.guard import cookie_name
 from bridge.web.http import read_json, refusal
@@ -34,7 +33,7 @@ def routes(core: Core, renderer: Renderer) -> list[BaseRoute]:
 
     async def sign_in(request: Request) -> Response:
         typed = (await read_json(request, LoginBody)).secret
-        secret, now = unicodedata.normalize("NFKC", typed).strip(), core.clock.time()
+        secret, now = half_width(typed), core.clock.time()
         if not same_secret(secret, core.keys.owner) and not core.keys.accepts("link", secret, now):
             return refusal(401, core.phrases("console.login.wrong"))
         return with_cookie(request, core.keys.issue("cookie", now + COOKIE_SECONDS), COOKIE_SECONDS)
