@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bridge.errors import InputError, TooLargeError
+from bridge.secret_shapes import PRIVATE_KEY, TOKEN
 
 SUFFIXES = (".md", ".markdown", ".txt", ".pdf")
 MAX_PDF_BYTES = 50 * 1024**2
@@ -23,12 +24,6 @@ _HEADING = re.compile(r" {0,3}([#＃]{1,6})\s+(\S.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _PIECE = re.compile(rf"[^\n。]{{0,{PASSAGE_CHARS - 1}}}[\n。]|.{{1,{PASSAGE_CHARS}}}")
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File|AGE-SECRET-KEY-")
-_TOKEN = re.compile(
-    r"(?<![A-Za-z0-9])(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|tskey-|AIza|AKIA)[\w-]{16,}"
-    r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{43}=",  # The last is a WireGuard key.
-    re.ASCII,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +62,9 @@ def decode(data: bytes) -> str:
 
 
 def _without_keys(text: str) -> str:
-    if _PRIVATE_KEY.search(text):
+    if PRIVATE_KEY.search(text):
         raise InputError("it holds a private key")
-    return _TOKEN.sub("…", text)
+    return TOKEN.sub("…", text)
 
 
 def _pages(data: bytes) -> Iterator[Cutting]:

@@ -2,6 +2,8 @@
 
 import re
 
+from bridge.secret_shapes import PRIVATE_KEY, TOKEN
+
 MASK = "[masked]"
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]{0,32}[ -/]?[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
@@ -26,22 +28,15 @@ _SECRETS = [
         r"(\bcurl (?:\S{1,200} ){0,8}?(?:-u|--user) [^\s:]{1,100}:)\S++",
         r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|hc-ping\.com/)\S++",
     )
-] + [
-    re.compile(
-        r"()(?<![\w-])(?:(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza|tskey-|hf_"
-        r"|AGE-SECRET-KEY-)[\w-]{16,}+|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,}+\.[\w.-]{8,}+)"
-        r"|\$(?:[156y]|2[aby]|apr1|argon2id?)\$[\w./$=,+]{16,}+"
-    )
 ]
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [^\n]*|\Z)", re.DOTALL)
 
 
 def mask(output: str) -> str:
     text = _ESCAPES.sub("", output).replace("\r\n", "\n").replace("\r", " ")
-    text = _PRIVATE_KEY.sub(lambda key: MASK + "\n" * key[0].count("\n"), text)
+    text = PRIVATE_KEY.sub(lambda key: MASK + "\n" * key[0].count("\n"), text)
     for secret in _SECRETS:
         text = secret.sub(lambda found: f"{found[1] or ''}{MASK}", text)
-    return text.rstrip()
+    return TOKEN.sub(MASK, text).rstrip()
 
 
 def shorten(text: str, most: int) -> str:
