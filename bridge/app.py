@@ -132,7 +132,7 @@ async def open_bridge(settings: Settings, clock: Clock | None = None) -> AsyncIt
             ReminderSkill(clock, phrases, reminders, proactive.routine_runs_per_day),
             QuietSkill(clock, phrases, quiet_hours),
             tools,
-            DocumentSkill(settings, phrases, memory),
+            DocumentSkill(phrases, memory),
             MemorySkill(clock, phrases, transcript, memory),
         ]
         chat = Chat(

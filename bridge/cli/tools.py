@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bridge.common.errors import InputError, NotFoundError
+from bridge.common.invocation import localize
 from bridge.common.text import fold
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def add(
             tables[name].pop(key, None)
         tables[name].update(keys)
     print(f"Saved {name}: {len(keys['look'])} to look, {len(keys['act'])} to act.")
-    print("To use it, run: avatar-bridge restart")
+    print(localize("To use it, run: avatar-bridge restart"))
 
 
 @tools.command("list")
@@ -112,7 +113,7 @@ def remove(name: str) -> None:
         if not found:
             raise NotFoundError(f"There is no tool server named {name} in config.toml.")
         del config["tools"][found[0]]
-    print(f"Removed {found[0]}. To apply that, run: avatar-bridge restart")
+    print(f"Removed {found[0]}.", localize("To apply that, run: avatar-bridge restart"))
 
 
 def _ask_secret(label: str) -> str:

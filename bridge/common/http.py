@@ -6,6 +6,7 @@ trusted if httpx's own roots (or `SSL_CERT_FILE`) or the system's roots vouch fo
 
 import asyncio
 import ipaddress
+import socket
 import ssl
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
@@ -107,3 +108,21 @@ async def read_sse(response: httpx.Response) -> AsyncIterator[list[SseEvent]]:
                 name = "message"
         if events:
             yield events
+
+
+def network_failure(error: httpx.HTTPError) -> tuple[str, str]:
+    """Its kind, as named in `errors.network`, and what TLS or a proxy gave as the reason."""
+    if isinstance(error, httpx.ProxyError):
+        return "unreachable", str(error)
+    if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        return "cut", ""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, socket.gaierror):
+            return "name", ""
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return "certificate", cause.verify_message
+        if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLWantReadError):
+            return "tls", cause.reason or ""
+        cause = cause.__cause__ or cause.__context__
+    return "unreachable", ""

@@ -16,7 +16,6 @@ from bridge.common.text import fold
 from bridge.memory.days import Days, days_named
 from bridge.memory.index.words import Word, share_sql, words_in
 from bridge.ops.hosts.registry import Hosts
-from bridge.ops.investigations.prompt import hosts_named
 from bridge.ops.plans.store import PlanStore
 from bridge.ops.probes.prober import Reading, shorten
 from bridge.settings.phrases import Phrases, templates
@@ -85,7 +84,7 @@ class Findings:
 
     async def search(self, query: str) -> list[str]:
         """Dated entries that match, oldest first."""
-        hosts = [host.name for host in hosts_named(self._hosts.all(), query)]
+        hosts = [host.name for host in self._hosts.named_in(query)]
         return await asyncio.to_thread(self._search, query, hosts, self._probe_cutoff())
 
     def latest(self, most: int) -> list[str]:

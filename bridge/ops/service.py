@@ -15,10 +15,12 @@ from bridge.ops.findings import Findings
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import ShellPool
 from bridge.ops.investigations.briefing import Briefing
+from bridge.ops.investigations.investigation import Investigation
 from bridge.ops.investigations.investigator import Investigator
-from bridge.ops.investigations.outcome import success_speech
-from bridge.ops.investigations.prompt import abilities, hosts_named, owners_recent_words
-from bridge.ops.investigations.tools import Investigation, Toolbox
+from bridge.ops.investigations.prompt import abilities, owners_recent_words
+from bridge.ops.investigations.reporter import InvestigationReporter
+from bridge.ops.investigations.store import InvestigationStore
+from bridge.ops.investigations.tools import Toolbox
 from bridge.ops.plans.cards import plan_card
 from bridge.ops.plans.service import PlanService
 from bridge.ops.plans.store import Plan, PlanStore
@@ -57,33 +59,22 @@ class Ops:
         self.prober = prober = Prober(keys, clock, phrases, db, background, hosts, self._shells)
         self.findings = findings = Findings(clock, phrases, db, hosts, plans)
         self.planning = PlanService(
-            clock,
-            phrases,
-            outbox,
-            background,
-            hosts,
-            plans,
-            self._shells,
-            prober,
-            narrate=self._narrate,
-            on_end=self._follow_up,
+            clock, phrases, outbox, background, hosts, plans, self._shells, prober
         )
         self.approval = self.planning.approval
+        store = InvestigationStore(clock, db, plans, findings)
         self._investigator = Investigator(
             clock,
             phrases,
-            db,
-            characters,
-            outbox,
             background,
             coordinator,
             hosts,
-            prober,
-            plans,
-            findings,
-            Briefing(clock, phrases, hosts, prober, findings, memory),
+            store,
+            Briefing(clock, phrases, characters, hosts, prober, findings, memory),
             partial(Toolbox, phrases, hosts, prober, self.planning, findings),
+            InvestigationReporter(clock, phrases, outbox, hosts, prober, store),
         )
+        self.planning.on_end.append(self._investigator.follow_up)
         memory.record_searches.append(findings.search)
         memory.diary_notes.append(findings.diary_lines)
         scheduler.every(EXPIRY_CHECK_SECONDS, findings.delete_expired)
@@ -130,7 +121,7 @@ class Ops:
 
     def expect_investigation(self, text: str) -> None:
         """A message that names a host often leads to one, so its model is started meanwhile."""
-        if hosts_named(self.hosts.all(), text):
+        if self.hosts.named_in(text):
             self._investigator.warm()
 
     async def cancel_investigations(self) -> list[Investigation]:
@@ -166,9 +157,3 @@ class Ops:
     def samples(self, host: str, probe: str, since: float = 0) -> list[tuple[float, float]]:
         """A week of times and values of `disk` or `load`, oldest first."""
         return self.prober.samples(host, probe, since)
-
-    async def _narrate(self, plan: Plan) -> str:
-        return success_speech(self._say, plan) if plan.state == "done" and not plan.undoes else ""
-
-    async def _follow_up(self, plan: Plan) -> None:
-        await self._investigator.follow_up(plan)

@@ -11,6 +11,7 @@ from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import NotFoundError
 from bridge.common.scheduler import Scheduler
+from bridge.common.text import fold_words
 from bridge.proactive.problems import (
     FLAPS,
     NOTICE,
@@ -26,7 +27,6 @@ from bridge.reports.delivery import Delivery
 from bridge.reports.outbox import Outbox, Report
 from bridge.reports.push import PushNotifier
 from bridge.reports.quiet_hours import QuietHours
-from bridge.reports.times import folded
 from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang, words_of
 
@@ -198,10 +198,10 @@ class ProblemSkill(Skill):
 
     async def _dismiss(self, turn: Turn, match: re.Match[str]) -> str:
         """Uptime Kuma sends no end for a monitor that is deleted or paused while it is down."""
-        name = folded(match[1])
+        name = fold_words(match[1])
         alerts = [it for it in self._problems.open() if it.key.check == WEBHOOK]
-        named = [it for it in alerts if folded(it.name) == name]
-        named = named or [it for it in alerts if folded(it.name).startswith(f"{name} ")]
+        named = [it for it in alerts if fold_words(it.name) == name]
+        named = named or [it for it in alerts if fold_words(it.name).startswith(f"{name} ")]
         if not named:
             raise NotFoundError(self._say("proactive.dismiss.not_found"))
         await self._problems.forget(named)

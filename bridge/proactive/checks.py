@@ -8,7 +8,7 @@ from functools import partial
 import httpx
 
 from bridge.common.errors import ConfigError, InputError
-from bridge.common.network_errors import network_failure
+from bridge.common.http import network_failure
 from bridge.ops.probes.catalogue import every_probe_of, probes_of
 from bridge.ops.probes.prober import Reading
 from bridge.ops.service import Ops

@@ -8,7 +8,6 @@ from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
 from bridge.common.text import fold
 from bridge.ops.hosts.registry import Hosts
-from bridge.ops.investigations.prompt import hosts_named
 from bridge.proactive.checks import REACHABLE
 from bridge.proactive.faults import container_statuses
 from bridge.proactive.host_poller import CHECKS, CONTAINERS, HostPoller
@@ -53,7 +52,7 @@ class MonitorSkill(Skill):
             for check, found in latest[host].results.items():
                 if check != RIGHTS and (count := sum(not it.borderline for it in found.values())):
                     counts[host][check] = count
-        named = {host.name for host in hosts_named(self._hosts.all(), turn.utterance.text)}
+        named = {host.name for host in self._hosts.named_in(turn.utterance.text)}
         hosts.sort(key=lambda host: (host not in named, not counts[host]))
         lines = [self._say("proactive.figures.heading")]
         lines += [self._host_line(host, counts[host]) for host in hosts[:MAX_HOSTS]]

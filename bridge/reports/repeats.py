@@ -11,14 +11,8 @@ import jpholiday
 from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
-from bridge.reports.times import (
-    UNIT_SECONDS,
-    add_months,
-    folded,
-    is_capital_m,
-    read_months,
-    read_seconds,
-)
+from bridge.common.text import fold_words
+from bridge.reports.times import UNIT_SECONDS, add_months, is_capital_m, read_months, read_seconds
 from bridge.settings.phrases import Phrases
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -66,10 +60,10 @@ _LONGEST_INTERVAL = 3660 * UNIT_SECONDS["d"]
 
 def read_repeat(text: str) -> str | None:
     """The rule in its one stored form, "" for no repeat, or None if it is unreadable."""
-    if excepting := _WRITTEN_EXCEPT_HOLIDAYS.fullmatch(folded(text)):
+    if excepting := _WRITTEN_EXCEPT_HOLIDAYS.fullmatch(fold_words(text)):
         rule = _read_plain_repeat(excepting[1], is_capital_m(text))
         return rule + _EXCEPT_HOLIDAYS if rule else None
-    return _read_plain_repeat(folded(text), is_capital_m(text))
+    return _read_plain_repeat(fold_words(text), is_capital_m(text))
 
 
 def _read_plain_repeat(text: str, capital_m: bool) -> str | None:

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from bridge.common.text import fold, half_width
+from bridge.common.text import fold, fold_words, half_width
 
 UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -29,13 +29,9 @@ _MOMENT = re.compile(
 )
 
 
-def folded(text: str) -> str:
-    return " ".join(fold(text).split())
-
-
 def read_seconds(text: str) -> float | None:
     """`5m`, `1h30m`, `2 days`, `1時間半`."""
-    text = folded(text).removeprefix("+").removeprefix("pt").removesuffix("後")
+    text = fold_words(text).removeprefix("+").removeprefix("pt").removesuffix("後")
     seconds, at = 0.0, 0
     while amount := _AMOUNT.match(text, at):
         unit = next(letter for letter in UNIT_SECONDS if amount[letter])
@@ -46,15 +42,15 @@ def read_seconds(text: str) -> float | None:
 
 def names_hours(text: str) -> bool:
     """Whether a length has a unit that is shorter than a day."""
-    amounts = _AMOUNT.finditer(folded(text)) if read_seconds(text) else ()
+    amounts = _AMOUNT.finditer(fold_words(text)) if read_seconds(text) else ()
     return any(amount[unit] for amount in amounts for unit in "hms")
 
 
 def read_months(text: str) -> int | None:
     """`3mo`, `3か月`, `P3M`, `2 years`."""
-    if iso := _ISO_MONTHS.fullmatch(folded(text)):
+    if iso := _ISO_MONTHS.fullmatch(fold_words(text)):
         return int(iso[1])
-    match = _MONTHS.fullmatch(folded(text))
+    match = _MONTHS.fullmatch(fold_words(text))
     return int(match[1]) * (1 if match[2] else 12) if match else None
 
 
@@ -72,10 +68,10 @@ def add_months(moment: datetime, months: int) -> datetime:
 
 def read_zone(text: str) -> tzinfo | None:
     """`America/New_York`, `UTC`, `JST` or an offset. It reads back what `str` makes of a zone."""
-    if offset := _OFFSET.fullmatch(folded(text)):
+    if offset := _OFFSET.fullmatch(fold_words(text)):
         length = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(-length if offset[1] == "-" else length)
-    name = _zone_names().get(folded(text).replace(" ", "_"))
+    name = _zone_names().get(fold_words(text).replace(" ", "_"))
     return ZoneInfo(name) if name else None
 
 
@@ -87,7 +83,7 @@ def _zone_names() -> dict[str, str]:
 
 
 def read_date(text: str) -> date | None:
-    match = re.fullmatch(_DATE, folded(text))
+    match = re.fullmatch(_DATE, fold_words(text))
     try:
         return date(*map(int, match.groups())) if match else None
     except ValueError:
@@ -96,7 +92,7 @@ def read_date(text: str) -> date | None:
 
 def read_moment(text: str, now: datetime) -> datetime | None:
     """A date and time in the zone of `now`. A time alone is the next time the clock shows it."""
-    if not (match := _MOMENT.fullmatch(folded(text))):
+    if not (match := _MOMENT.fullmatch(fold_words(text))):
         return None
     year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
     if hour > 29 or minute > 59 or second > 59:  # Japanese writes 1 a.m. as 25:00 the day before.

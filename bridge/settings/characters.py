@@ -13,8 +13,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationE
 from bridge.common.errors import ConfigError, NotFoundError
 from bridge.common.files import read_config, watch_paths
 from bridge.common.json_errors import describe_bad_json
-from bridge.common.plan_ids import CONTROL
-from bridge.common.text import fold, half_width
+from bridge.common.text import CONTROL, fold, half_width
 from bridge.settings.home import describe_invalid
 from bridge.settings.phrases import Manner, phrased
 from bridge.settings.section import Section

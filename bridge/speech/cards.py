@@ -2,17 +2,14 @@
 
 import re
 
-from bridge.common.plan_ids import (
-    BIDI,
-    CONTROL,
-    HEADER_CLOSE,
-    HEADER_OPEN,
-    TICKS,
-    ZERO_WIDTH,
-    hide_plan_ids,
-)
+from bridge.common.plan_ids import hide_plan_ids
+from bridge.common.text import BIDI, CONTROL, ZERO_WIDTH
 
 FENCE = "```"
+# What a card's header and a receipt are known by, with their look-alikes.
+HEADER_OPEN = "【〖︻︗"
+HEADER_CLOSE = "】〗︼︘"
+TICKS = "✓✔✅☑🗸🗹🮱⍻"
 
 _PLAIN_MARKS = (
     dict.fromkeys(HEADER_OPEN, "「") | dict.fromkeys(HEADER_CLOSE, "」") | dict.fromkeys(TICKS, "○")

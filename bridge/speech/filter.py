@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable
 
-from bridge.common.plan_ids import EMOJI, HEADER_CLOSE, HEADER_OPEN, INVISIBLE, TICKS
-from bridge.common.text import fold
+from bridge.common.text import EMOJI, INVISIBLE, fold
 from bridge.speech import brackets, markdown
-from bridge.speech.cards import FENCE
+from bridge.speech.cards import FENCE, HEADER_CLOSE, HEADER_OPEN, TICKS
 from bridge.speech.cues import EMOTIONS, cue_for
 from bridge.speech.emphasis import Emphasis
 from bridge.speech.scanner import NeedMoreInput, Scanner

@@ -2,8 +2,8 @@
 
 import re
 
-from bridge.common.plan_ids import EMOJI, TICKS
-from bridge.speech.cards import plain_marks
+from bridge.common.text import EMOJI
+from bridge.speech.cards import TICKS, plain_marks
 from bridge.speech.commands import looks_like_command
 from bridge.speech.scanner import Scanner
 from bridge.speech.writer import Writer

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from bridge.common.plan_ids import PLAN_ID
 from bridge.common.tags import TAG_NAMES
 from bridge.reports.outbox import DEFAULT_THREAD
 from bridge.speech import speakable
@@ -19,7 +20,7 @@ from bridge.web.services import Services
 # A card whose last line approves a plan. Only code can write a card or a plan's id.
 _PLAN_CARD = re.compile(
     r"(?<=```\n)【[^\n】]*】(?P<body>(?:(?!```).)*?)"
-    r"\n(?:承認|approve) (?P<id>plan_[0-9a-f]{12})(?=\n```)",
+    rf"\n(?:承認|approve) (?P<id>{PLAN_ID})(?=\n```)",
     re.DOTALL,
 )
 

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from bridge.common.errors import InputError, NotFoundError
-from bridge.ops.investigations.tools import Investigation
+from bridge.ops.investigations.investigation import Investigation
 from bridge.ops.plans.store import Plan
 from bridge.proactive.webhooks import Payload
 from bridge.web.http import read_json

@@ -9,7 +9,18 @@ from starlette.responses import Response
 
 from bridge.common.errors import BridgeError
 from bridge.reports.failures import for_owner
-from bridge.web import audio, characters, chat, conversation, events, mcp, memories, servers, status
+from bridge.web import (
+    audio,
+    characters,
+    chat,
+    conversation,
+    events,
+    mcp,
+    memories,
+    servers,
+    status,
+    tasks,
+)
 from bridge.web.auth import LOOPBACK_ORIGIN, AuthMiddleware, error_for
 from bridge.web.console import routes as console
 from bridge.web.http import error_response, status_of
@@ -24,6 +35,7 @@ _MODULES = (
     events,
     conversation,
     status,
+    tasks,
     characters,
     memories,
     mcp,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from bridge.chat.council.session import Member, Session, Verdict
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.plan_ids import PLAN_ID
 from bridge.common.text import fold
-from bridge.ops.investigations.prompt import hosts_named
 from bridge.ops.plans.cards import quoted
 from bridge.ops.plans.store import Plan
 from bridge.ops.service import Ops
@@ -17,19 +17,17 @@ from bridge.speech import card
 MAX_PLANS = 5
 SHOWN_TOPIC_CHARS = 200
 
-_PLAN_ID = re.compile(r"plan_[0-9a-f]{12}")
-
 
 def referenced_plans(ops: Ops, say: Phrases, words: str) -> list[Plan]:
     """The pending plans that the words point at: by id, by host, or by speaking of a plan."""
     words = fold(words)
     pending = ops.plans.pending()
-    if ids := set(_PLAN_ID.findall(words)):
+    if ids := set(re.findall(PLAN_ID, words)):
         named = [plan for plan in pending if plan.id in ids]
         if len(named) < len(ids):
             raise InputError(say("council.no_such_plan"))
         return named[-MAX_PLANS:]
-    hosts = {host.name for host in hosts_named(ops.hosts.all(), words)}
+    hosts = {host.name for host in ops.hosts.named_in(words)}
     if on_those_hosts := [plan for plan in pending if plan.host in hosts]:
         return on_those_hosts[-MAX_PLANS:]
     of_a_plan = any(word in words for word in say("council.plan_words").split())

@@ -8,7 +8,6 @@ from bridge.chat.turn import Turn
 from bridge.common.errors import UnavailableError
 from bridge.common.marks import Mark
 from bridge.memory.service import Memory
-from bridge.settings import Settings
 from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang
 
@@ -17,7 +16,7 @@ _MAX_NAMES = 10
 
 
 class DocumentSkill(Skill):
-    def __init__(self, settings: Settings, phrases: Phrases, memory: Memory) -> None:
+    def __init__(self, phrases: Phrases, memory: Memory) -> None:
         self._say = phrases
         self._documents = memory.documents
         self.lookups = [LookUp("kb", "documents.kb", self._look_up)]

@@ -6,8 +6,9 @@ from bridge.chat.skills.base import Command, Effect, Skill
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.text import fold_words
 from bridge.reports.quiet_hours import QuietHours
-from bridge.reports.times import folded, read_moment, read_seconds, write_moment
+from bridge.reports.times import read_moment, read_seconds, write_moment
 from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
@@ -47,7 +48,7 @@ class QuietSkill(Skill):
         return Tag(tag.tag, write_moment(self._clock.local(until)) if until else _OFF)
 
     def _until(self, tag: Tag) -> float:
-        asked = folded(tag.argument or next(iter(tag.attributes.values()), ""))
+        asked = fold_words(tag.argument or next(iter(tag.attributes.values()), ""))
         if asked == _OFF:
             return 0
         now = self._clock.now()

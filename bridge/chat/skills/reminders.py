@@ -7,10 +7,11 @@ from bridge.chat.skills.base import Command, Effect, Skill, WithOutsideText
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError, UnavailableError
+from bridge.common.text import fold_words
 from bridge.reports.reminders import Reminder, Reminders
 from bridge.reports.repeats import runs_per_day
 from bridge.reports.schedule import Schedule, ScheduleReader
-from bridge.reports.times import folded, read_seconds
+from bridge.reports.times import read_seconds
 from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
@@ -81,7 +82,7 @@ class ReminderSkill(Skill):
         """The tag with only its times, and the routine's options. Both have been checked."""
         times, options = dict(tag.attributes), {}
         for name, values in _ROUTINE_OPTIONS.items():
-            options[name] = folded(times.pop(name, "")) or values[0]
+            options[name] = fold_words(times.pop(name, "")) or values[0]
             if options[name] not in values:
                 raise InputError(self._say(f"routines.refused.bad_{name}"))
         if not (most := self._routine_runs_per_day):
@@ -138,13 +139,13 @@ class ReminderSkill(Skill):
 
     def _matching(self, name: str) -> list[Reminder]:
         """By number, else by the whole text, else by a part of it."""
-        if not (name := folded(name)):
+        if not (name := fold_words(name)):
             return []
         pending = self._reminders.pending()
         if number := _NUMBER.fullmatch(name):
             return [it for it in pending if it.id == int(number[1] or number[2])]
-        similar = [it for it in pending if name in folded(it.text)]
-        return [it for it in similar if name == folded(it.text)] or similar
+        similar = [it for it in pending if name in fold_words(it.text)]
+        return [it for it in similar if name == fold_words(it.text)] or similar
 
     async def _typed_list(self, turn: Turn, match: re.Match[str]) -> Tag:
         if self._reminders.count():

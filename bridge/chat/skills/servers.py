@@ -6,6 +6,7 @@ from bridge.chat.skills.base import Command, Effect, Skill, WithOutsideText
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.plan_ids import PLAN_ID
 from bridge.ops.investigations.prompt import describe
 from bridge.ops.plans.cards import plan_lines, quoted
 from bridge.ops.plans.store import Plan
@@ -15,9 +16,9 @@ from bridge.speech import Tag, card
 
 MAX_CARDS = 20
 
-_APPROVE = re.compile(r"(?:承認|approve) (plan_[0-9a-f]{12})")
-_REJECT = re.compile(r"(?:却下|reject) (plan_[0-9a-f]{12})")
-_UNDO = re.compile(r"(?:元に戻す|undo) (plan_[0-9a-f]{12})")
+_APPROVE = re.compile(rf"(?:承認|approve) ({PLAN_ID})")
+_REJECT = re.compile(rf"(?:却下|reject) ({PLAN_ID})")
+_UNDO = re.compile(rf"(?:元に戻す|undo) ({PLAN_ID})")
 _PENDING = re.compile(r"(?:承認待ち|pending)[。.?]?", re.IGNORECASE)
 _NEGATIVE = re.compile(
     r"却下|reject|ない(?!と)|ません|やめ|止め|取り?消|撤回|中止|キャンセル|見送|保留|待って|不要|だめ|ダメ|するな|せず"

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.common.errors import InputError, UnavailableError
-from bridge.common.plan_ids import INVISIBLE
-from bridge.common.text import half_width, replace_surrogates
+from bridge.common.text import INVISIBLE, half_width, replace_surrogates
 from bridge.settings.phrases import Phrases
 from bridge.speech import defang
 

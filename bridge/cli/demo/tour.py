@@ -6,12 +6,13 @@ import re
 from bridge.cli.demo.script import Script
 from bridge.cli.terminal.conversation import Conversation
 from bridge.common.errors import UnavailableError
+from bridge.common.plan_ids import PLAN_ID
 
 READING_SECONDS = 2.5
 REPORT_SECONDS = 60
 
 # Only a card can hold a plan's id, and this is its last line.
-_APPROVAL = re.compile(r"^\S+ plan_[0-9a-f]{12}$", re.MULTILINE)
+_APPROVAL = re.compile(rf"^\S+ {PLAN_ID}$", re.MULTILINE)
 
 
 class Tour:

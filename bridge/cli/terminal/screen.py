@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from bridge.common.errors import BridgeError
-from bridge.common.plan_ids import BIDI, CONTROL
+from bridge.common.text import BIDI, CONTROL
 from bridge.speech import Cue, FencedBlock, SpokenText, WireReader
 
 _UNSAFE = re.compile(f"[{CONTROL}{BIDI}]")

@@ -11,8 +11,7 @@ from typing import Any
 import httpx
 
 from bridge.common.errors import TooLargeError
-from bridge.common.http import PerOriginTransport, read_lines, read_sse
-from bridge.common.network_errors import network_failure
+from bridge.common.http import PerOriginTransport, network_failure, read_lines, read_sse
 from bridge.common.text import replace_surrogates
 from bridge.coordinator.workers.base import WorkerError
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bridge.common.errors import ConfigError, NotFoundError
+from bridge.common.invocation import localize
 from bridge.common.text import fold
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
@@ -80,6 +81,11 @@ class Host:
         return self.settings.access == "repair"
 
     @property
+    def repair_command(self) -> str:
+        """What the owner runs to give it `repair` access."""
+        return localize(f"avatar-bridge host access {self.name} repair")
+
+    @property
     def paths(self) -> list[str]:
         """Where files may be read. With `repair`, compose folders are added on the host."""
         return [*self.settings.paths, *(SYSTEM_PATHS if self.repairable else ())]
@@ -150,6 +156,18 @@ class Hosts:
         if fold(names) in (EVERY_HOST, "*"):
             return self.all()
         return list({host.name: host for host in map(self.find, re.split("[,、]", names))}.values())
+
+    def named_in(self, text: str) -> list[Host]:
+        """Japanese has no spaces, so a name ends wherever Latin letters and digits do."""
+        text = fold(text)
+        return [
+            host
+            for host in self.all()
+            if any(
+                re.search(rf"(?<![a-z0-9_/-]){re.escape(fold(name))}(?![a-z0-9_-])", text)
+                for name in (host.name, *host.settings.aliases)
+            )
+        ]
 
     def known_as(self, machines: Iterable[str]) -> list[Host]:
         """By the names that other tools use: ours, with or without a domain, or the SSH address."""

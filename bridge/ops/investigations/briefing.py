@@ -1,4 +1,4 @@
-"""The investigator's first message. Nothing in it can come from the web (trust rule 3)."""
+"""What the investigator is told at the start. None of it can come from the web (trust rule 3)."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,9 +10,11 @@ from bridge.common.errors import InputError
 from bridge.memory.service import Memory
 from bridge.ops.findings import Findings
 from bridge.ops.hosts.registry import Host, Hosts
-from bridge.ops.investigations.prompt import hosts_named
-from bridge.ops.investigations.tools import Investigation, as_result
+from bridge.ops.investigations.investigation import Investigation
+from bridge.ops.investigations.prompt import system_prompt
+from bridge.ops.investigations.tools import as_result
 from bridge.ops.probes.prober import Prober, shorten
+from bridge.settings.characters import Characters
 from bridge.settings.phrases import Phrases, templates
 
 RECENT_FINDINGS = 6
@@ -30,6 +32,7 @@ class Briefing:
         self,
         clock: Clock,
         phrases: Phrases,
+        characters: Characters,
         hosts: Hosts,
         prober: Prober,
         findings: Findings,
@@ -37,10 +40,19 @@ class Briefing:
     ) -> None:
         self._clock = clock
         self._say = phrases
+        self._characters = characters
         self._hosts = hosts
         self._prober = prober
         self._findings = findings
         self._memory = memory
+
+    @property
+    def retractions(self) -> str | None:
+        """Changes whenever a fact that a briefing may hold is forgotten or corrected."""
+        return self._memory.facts.retractions
+
+    def system_prompt(self) -> str:
+        return system_prompt(self._say, self._characters, self._hosts.all())
 
     async def gather(self, investigation: Investigation) -> Sections:
         """Everything that is the same for every lane."""
@@ -95,9 +107,9 @@ class Briefing:
 
     def _hosts_concerned(self, investigation: Investigation) -> list[Host]:
         """Those that are named, or else the owner's only server."""
-        plan, hosts = investigation.previous_plan, self._hosts.all()
-        servers = [host for host in hosts if host.settings.ssh]
-        named = hosts_named(hosts, plan.host if plan else investigation.request)
+        plan = investigation.previous_plan
+        servers = [host for host in self._hosts.all() if host.settings.ssh]
+        named = self._hosts.named_in(plan.host if plan else investigation.request)
         return named[:MAX_OVERVIEWS] or (servers if len(servers) == 1 else [])
 
     async def _overview(self, investigation: Investigation, host: Host) -> str:

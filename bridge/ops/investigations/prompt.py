@@ -1,11 +1,8 @@
 """What the models are told about the hosts, and which of the owner's words may go with it."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from bridge.common.clock import Clock
-from bridge.common.invocation import localize
-from bridge.common.text import fold
 from bridge.ops.hosts.registry import Host
 from bridge.ops.plans.actions import actions_of
 from bridge.ops.plans.store import LIFETIME_SECONDS
@@ -16,19 +13,6 @@ from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 RECENT_WORDS = 6
-
-
-def hosts_named(hosts: Sequence[Host], text: str) -> list[Host]:
-    """Japanese has no spaces, so a name ends wherever Latin letters and digits do."""
-    text = fold(text)
-    return [
-        host
-        for host in hosts
-        if any(
-            re.search(rf"(?<![a-z0-9_/-]){re.escape(fold(name))}(?![a-z0-9_-])", text)
-            for name in (host.name, *host.settings.aliases)
-        )
-    ]
 
 
 def describe(host: Host, say: Phrases) -> str:
@@ -48,7 +32,7 @@ def abilities(say: Phrases, hosts: Sequence[Host]) -> str:
         if host.custom_actions:
             actions += say("investigator.abilities.own", names=", ".join(host.custom_actions))
         key = f"investigator.abilities.{host.settings.access}"
-        return say(key, host=host.name, actions=actions, command=_access_command(host))
+        return say(key, host=host.name, actions=actions, command=host.repair_command)
 
     return "\n".join([say("investigator.abilities.heading"), *map(line, hosts)]) if hosts else ""
 
@@ -72,7 +56,7 @@ def system_prompt(say: Phrases, characters: Characters, hosts: Sequence[Host]) -
         if host.paths:
             parts.append(f"[files: {', '.join(host.paths)}]")
         if not host.repairable:
-            parts.append(say("investigator.more_access", command=_access_command(host)))
+            parts.append(say("investigator.more_access", command=host.repair_command))
         return " ".join(parts)
 
     return say(
@@ -95,7 +79,3 @@ def owners_recent_words(clock: Clock, db: Database, thread: str) -> list[str]:
         RECENT_WORDS,
     )
     return [text for (text,) in reversed(rows)]
-
-
-def _access_command(host: Host) -> str:
-    return localize(f"avatar-bridge host access {host.name} repair")

@@ -1,9 +1,7 @@
 """The investigator's two tools. `probe` reads from a host, and `propose` only drafts a plan."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -11,9 +9,9 @@ from bridge.common.errors import InputError
 from bridge.coordinator.request import Tool
 from bridge.ops.findings import Findings
 from bridge.ops.hosts.registry import Host, Hosts
+from bridge.ops.investigations.investigation import Investigation, ProbeRun
 from bridge.ops.plans.drafter import PROPOSAL_SCHEMA, AccessError
 from bridge.ops.plans.service import PlanService
-from bridge.ops.plans.store import Plan
 from bridge.ops.probes.prober import Prober, Reading, shorten
 from bridge.settings.home import describe_invalid
 from bridge.settings.phrases import Phrases
@@ -32,44 +30,6 @@ _PROBE_SCHEMA = {
     },
     "required": ["host", "name"],
 }
-
-
-@dataclass(slots=True)
-class ProbeRun:
-    host: str
-    probe: str
-    args: Mapping[str, object]
-    state: Literal["running", "ok", "failed"] = "running"
-
-
-@dataclass(slots=True)
-class Investigation:
-    id: int
-    request: str
-    requested: bool
-    started_at: float
-    state: str = "running"
-    report: str = ""
-    steps: list[ProbeRun] = field(default_factory=list)
-    round: int = 1
-    words: Sequence[str] = ()
-    """The owner's recent messages."""
-    previous_plan: Plan | None = None
-    """The plan whose end started this round."""
-    proposals: list[Plan] = field(default_factory=list)
-    access_commands: dict[str, str] = field(default_factory=dict)
-    """By host: what would grant the access that a refused proposal needed."""
-    readings: dict[tuple[str, str, str], Reading] = field(default_factory=dict)
-    """The latest, by host, probe and arguments."""
-    routine: Literal["", "always", "problems"] = ""
-    """If a routine started it: when the owner wants its report."""
-
-    @property
-    def fully_checked(self) -> bool:
-        """Something was probed, and each probe that was tried on a host worked at least once."""
-        tried = {(it.host, it.probe) for it in self.readings.values()}
-        worked = {(it.host, it.probe) for it in self.readings.values() if it.ok}
-        return bool(tried) and tried == worked
 
 
 class _ProbeCall(BaseModel):
@@ -151,7 +111,7 @@ class Toolbox:
         try:
             plan = await self._planning.draft(arguments)
         except AccessError as error:
-            self._investigation.access_commands[error.host] = error.command
+            self._investigation.access_commands[error.host.name] = error.host.repair_command
             raise
         proposals = self._investigation.proposals
         # The same steps again replace the earlier plan, so that its check can be corrected.

@@ -4,11 +4,12 @@ import re
 import unicodedata
 
 from bridge.common.clock import Clock
-from bridge.common.plan_ids import HEADER_CLOSE, HEADER_OPEN, INVISIBLE
+from bridge.common.text import INVISIBLE
 from bridge.ops.plans.plan import Check, Plan, Step
 from bridge.ops.plans.reversal import recovery_commands
 from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang
+from bridge.speech.cards import HEADER_CLOSE, HEADER_OPEN
 
 MAX_REASON_CHARS = 200
 _ESCAPED = re.compile(f"[{INVISIBLE}{HEADER_OPEN}{HEADER_CLOSE}]")

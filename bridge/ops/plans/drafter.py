@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bridge.common.errors import InputError, UnavailableError
-from bridge.common.invocation import localize
-from bridge.common.plan_ids import INVISIBLE, hide_plan_ids
+from bridge.common.plan_ids import hide_plan_ids
+from bridge.common.text import INVISIBLE
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import ShellPool, sh
 from bridge.ops.plans.actions import NEED_REPAIR, TwoCommands, actions_of
@@ -57,13 +57,13 @@ PROPOSAL_SCHEMA: dict[str, Any] = {
 
 
 class AccessError(InputError):
-    """The host's access is too low. `command` raises it."""
+    """The host's access is too low."""
 
-    def __init__(self, host: str, action: str) -> None:
-        self.host, self.command = host, localize(f"avatar-bridge host access {host} repair")
+    def __init__(self, host: Host, action: str) -> None:
+        self.host = host
         super().__init__(
-            f"{action} needs `repair` access, which {host} does not have. The owner can grant it"
-            f" with: {self.command}"
+            f"{action} needs `repair` access, which {host.name} does not have. The owner can grant"
+            f" it with: {host.repair_command}"
         )
 
 
@@ -145,7 +145,7 @@ class PlanDrafter:
         """`edited` holds each file as the plan's earlier steps leave it."""
         built_in = action not in host.custom_actions
         if built_in and action in NEED_REPAIR and not host.repairable:
-            raise AccessError(host.name, action)
+            raise AccessError(host, action)
         template = pick(actions_of(host), action, host.name)
         args = {key: it.replace("\r\n", "\n") for key, it in template.check(given).items()}
         for name, value in args.items():

@@ -20,6 +20,7 @@ from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import DisconnectedError, ShellPool, UnreachableError
 from bridge.ops.plans.actions import current_action, why_refused
 from bridge.ops.plans.detached import (
+    FINAL_CAUSES,
     MAX_POLL_SECONDS,
     NO_BOOT_ID,
     DetachedCommands,
@@ -81,7 +82,7 @@ class Execution:
         except UnavailableError as error:
             output = await self._using.prober.clean(str(self._using.phrases.error(error)))
             return replace(self._ended("unknown"), cause="vanished", output=output)
-        if self._plan.cause in ("lost", "not_rebooted"):
+        if self._plan.cause in FINAL_CAUSES:
             return self._ended("unknown")
         if self._plan.cause:
             return self._ended("failed")

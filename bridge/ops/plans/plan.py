@@ -140,6 +140,12 @@ class Plan:
         return [step.edit for step in self.steps if step.edit]
 
     @property
+    def only_looks(self) -> bool:
+        """Scripts with no check that failed before: only their output tells what they did."""
+        verified = self.check and not self.check.passed_before
+        return not verified and all(step.action == "shell" for step in self.steps)
+
+    @property
     def transcript(self) -> str:
         """All that happened, for a model or a program to read."""
         parts = []

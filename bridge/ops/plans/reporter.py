@@ -1,8 +1,8 @@
 """Stores a plan's result and reports it to the owner, in one transaction."""
 
-import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
+from typing import Any
 
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
@@ -12,19 +12,12 @@ from bridge.ops.plans.actions import current_action
 from bridge.ops.plans.cards import plan_card, quoted, result_card
 from bridge.ops.plans.plan import Plan, State, Step
 from bridge.ops.plans.store import PlanStore, progress
-from bridge.ops.plans.wording import spoken_actions
+from bridge.ops.plans.wording import spoken_actions, success_speech
 from bridge.ops.probes.catalogue import probes_of
 from bridge.ops.probes.prober import Prober, last_lines, shorten
 from bridge.reports.outbox import Outbox, Report
 from bridge.settings.phrases import Phrases
 from bridge.speech import card
-
-log = logging.getLogger(__name__)
-
-Narrate = Callable[[Plan], Awaitable[str]]
-"""Words for a plan that has run to its end, in place of the fixed phrase. Empty keeps that."""
-OnEnd = Callable[[Plan], Awaitable[None]]
-"""Called once a plan's end has been stored and reported."""
 
 
 class PlanReporter:
@@ -37,8 +30,6 @@ class PlanReporter:
         plans: PlanStore,
         prober: Prober,
         background: BackgroundTasks,
-        narrate: Narrate | None,
-        on_end: OnEnd | None,
     ) -> None:
         self._clock = clock
         self._say = phrases
@@ -47,8 +38,8 @@ class PlanReporter:
         self._plans = plans
         self._prober = prober
         self._background = background
-        self._narrate = narrate
-        self._on_end = on_end
+        self.on_end: list[Callable[[Plan], Coroutine[Any, Any, None]]] = []
+        """Each is run once a plan's end has been stored and reported."""
 
     async def finish(self, plan: Plan, old: State) -> None:
         """Stores the plan as given, unless it has left the state `old` in the meantime."""
@@ -58,7 +49,7 @@ class PlanReporter:
             return
         steps = [replace(it, state="skipped") if it.state == "pending" else it for it in plan.steps]
         plan = replace(plan, steps=steps)
-        speech, lines = await self._speech(plan), self._lines(plan)
+        speech, lines = self._speech(plan), self._lines(plan)
         if old == "unknown":
             at = say.spoken_moment(self._clock.local(plan.created_at), self._clock.now())
             speech = say("ops.ending.late", at=at) + "\n" + speech
@@ -71,25 +62,18 @@ class PlanReporter:
         change = self._plans.change(plan, old, plan.state, plan.cause, **progress(plan))
         await self._outbox.post_without_fail(report, change)
         stored = self._plans.get(plan.id)
-        if self._on_end and stored and stored.state == plan.state:
-            self._background.spawn(self._announce_end(self._on_end, stored))
+        if stored and stored.state == plan.state:
+            for notify in self.on_end:
+                self._background.spawn(notify(stored))
 
     async def warn_overdue(self, plan: Plan, step: Step) -> None:
         speech = self._ending("overdue", plan, [step])
         shown = card(self._say("ops.result.running", id=plan.id), *quoted(step.command))
         await self._outbox.post(Report("plan", speech + shown, requested=True))
 
-    @staticmethod
-    async def _announce_end(on_end: OnEnd, plan: Plan) -> None:
-        await on_end(plan)
-
-    async def _speech(self, plan: Plan) -> str:
-        if self._narrate and plan.cause in ("done", "failed", "check_failed"):
-            try:
-                if words := await self._narrate(plan):
-                    return words
-            except Exception:  # The result must reach the owner all the same.
-                log.exception("A plan's result could not be put into words")
+    def _speech(self, plan: Plan) -> str:
+        if plan.cause == "done" and not plan.undoes:
+            return success_speech(self._say, plan)
         failed = [step for step in plan.steps if step.state == "failed"]
         speech = self._ending(plan.cause, plan, failed or plan.steps)
         restored = plan.state == "rolled_back" and plan.cause != "host_restored"

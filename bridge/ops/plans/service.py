@@ -6,7 +6,6 @@ from typing import Any
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
-from bridge.common.invocation import localize
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import ShellPool
 from bridge.ops.plans.actions import actions_of
@@ -17,7 +16,7 @@ from bridge.ops.plans.drafter import PlanDrafter
 from bridge.ops.plans.execution import Dependencies
 from bridge.ops.plans.host_files import HostFiles
 from bridge.ops.plans.plan import Plan, Step
-from bridge.ops.plans.reporter import Narrate, OnEnd, PlanReporter
+from bridge.ops.plans.reporter import PlanReporter
 from bridge.ops.plans.reversal import Reversal, reversal_of
 from bridge.ops.plans.runner import PlanRunner
 from bridge.ops.plans.store import PlanStore
@@ -39,8 +38,6 @@ class PlanService:
         plans: PlanStore,
         shells: ShellPool,
         prober: Prober,
-        narrate: Narrate | None = None,
-        on_end: OnEnd | None = None,
     ) -> None:
         self._clock = clock
         self._say = phrases
@@ -50,9 +47,8 @@ class PlanService:
         self._drafter = PlanDrafter(hosts, plans, shells, prober)
         commands = DetachedCommands(shells)
         poller = ResultPoller(clock, phrases, background, hosts, commands)
-        reporter = PlanReporter(
-            clock, phrases, outbox, hosts, plans, prober, background, narrate, on_end
-        )
+        reporter = PlanReporter(clock, phrases, outbox, hosts, plans, prober, background)
+        self.on_end = reporter.on_end
         self._runner = PlanRunner(
             Dependencies(
                 clock, phrases, background, hosts, plans, prober, files, commands, poller, reporter
@@ -85,8 +81,7 @@ class PlanService:
         if not (reversal.stops or reversal.edits or reversal.starts):
             return say("ops.undo.nothing") + kept
         if reversal.edits and not host.repairable:
-            command = localize(f"avatar-bridge host access {host.name} repair")
-            return say("ops.access.needed", host=host.name, command=command)
+            return say("ops.access.needed", host=host.name, command=host.repair_command)
         reason = say("ops.undo.reason", at=say.moment(self._clock.local(plan.created_at)))
         steps = await self._reverse_steps(host, reversal)
         reverse = next((it for it in self._plans.pending() if it.undoes == plan.id), None)
