@@ -32,6 +32,8 @@ SNOOZE_SECONDS = 900
 
 _COLUMNS = "id, text, due_at, repeat, start, zone, until, via, report"
 _VALUES = "?, ?, ?, ?, ?, ?, ?, ?, ?"
+# A routine's last run may have fallen due and still wait, as it does in quiet hours.
+_OWED = "reminder_firings WHERE awaiting_run AND id NOT IN (SELECT id FROM reminders)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,12 +65,13 @@ class Reminders:
         self.on_routine_due: list[Callable[[], None]] = []
 
     def pending(self, *, most: int = MAX_PENDING, before: float = math.inf) -> list[Reminder]:
-        """Soonest first."""
-        sql = f"SELECT {_COLUMNS} FROM reminders WHERE due_at < ? ORDER BY due_at LIMIT ?"
-        return [Reminder(*row) for row in self._db.read(sql, before, most)]
+        """All that have yet to be said or run, soonest first."""
+        owed = self._db.read(f"SELECT {_COLUMNS} FROM {_OWED} ORDER BY due_at")
+        return [*(Reminder(*row) for row in owed), *self._scheduled(most, before)][:most]
 
     def count(self) -> int:
-        return int(self._db.read("SELECT count(*) FROM reminders")[0][0])
+        sql = f"SELECT (SELECT count(*) FROM reminders) + count(*) FROM {_OWED}"
+        return int(self._db.read(sql)[0][0])
 
     def awaiting_run(self, reports: Sequence[str]) -> Reminder | None:
         """The routine that has waited longest since it fell due, of those with such a `report`."""
@@ -173,13 +176,19 @@ class Reminders:
         number = (str(reminder_id),)
 
         def delete(connection: sqlite3.Connection) -> list[sqlite3.Row]:
+            sql = f"SELECT {_COLUMNS} FROM {_OWED} AND id = ?"
+            owed = connection.execute(sql, number).fetchall()
             connection.execute("DELETE FROM reminder_firings WHERE id = ?", number)
             sql = f"DELETE FROM reminders WHERE id = ? RETURNING {_COLUMNS}"
-            return connection.execute(sql, number).fetchall()
+            return connection.execute(sql, number).fetchall() or owed
 
         if not (rows := await self._db.transact(delete)):
             raise NotFoundError(self._say("reminders.cancel.not_found"))
         return Reminder(*rows[0])
+
+    def _scheduled(self, most: int, before: float = math.inf) -> list[Reminder]:
+        sql = f"SELECT {_COLUMNS} FROM reminders WHERE due_at < ? ORDER BY due_at LIMIT ?"
+        return [Reminder(*row) for row in self._db.read(sql, before, most)]
 
     async def _fire_due(self) -> float:
         if not self._enabled:
@@ -190,9 +199,9 @@ class Reminders:
         )
         early = db.read(f"{sql} LIMIT 50", now + LATE_SECONDS)
         await asyncio.gather(*(self._restore(Reminder(*row[:-1]), row[-1], now) for row in early))
-        due = self.pending(most=50, before=math.nextafter(now, math.inf))
+        due = self._scheduled(50, before=math.nextafter(now, math.inf))
         await asyncio.gather(*(self._fire(reminder, now) for reminder in due))
-        soonest = next((reminder.due_at for reminder in self.pending(most=1)), math.inf)
+        soonest = next((reminder.due_at for reminder in self._scheduled(1)), math.inf)
         if not db.one("SELECT 1 FROM reminder_firings LIMIT 1"):
             return soonest
         # Until a routine has run, its firing is the only record that the run is owed.

@@ -66,6 +66,16 @@ async def test_it_is_listed_and_cancelled_with_reminders(start_bridge, model):
     assert await reports_after(bridge, DAY) == [] and len(model.requests) == 1
 
 
+async def test_a_single_run_that_waits_out_quiet_hours_can_be_cancelled(start_bridge, model, clock):
+    once = '<routine at="23:30" via="search">Proxmox のニュース</routine>'
+    bridge = await with_routine(start_bridge, model, once, proactive={"quiet_hours": "23:00-07:00"})
+    clock.move_to(f"{clock.now().date()}T23:40")
+    assert await reports_after(bridge, 60) == []
+    assert "Proxmox のニュース" in await bridge.say("ルーティン")
+    assert "Proxmox のニュース" in await bridge.say("取消 1")
+    assert await reports_after(bridge, DAY) == [] and len(model.requests) == 1
+
+
 async def test_it_runs_once_after_days_away_and_waits_out_quiet_hours(start_bridge, model, clock):
     await (await with_routine(start_bridge, model, NEWS)).stop()
     clock.move_to("2027-01-09T03:00")
