@@ -137,6 +137,7 @@ class Job:
             Context().run(self._scheduler.background.spawn, self._run())
 
     async def _run(self) -> None:
+        started = self._clock.time()
         try:
             due = await self._work()
         except Exception as error:
@@ -144,4 +145,6 @@ class Job:
             log.error("%s failed, and will be tried again: %s", self.name, error, exc_info=bug)
             due = self._clock.time() + RETRY_SECONDS
         self._running = False
-        self._schedule(self._clock.time() if self._woken else due)
+        now = self._clock.time()
+        # If the clock was set back meanwhile, `due` may have been worked out from the old time.
+        self._schedule(now if self._woken or now < started else due)

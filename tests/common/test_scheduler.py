@@ -55,6 +55,20 @@ async def test_missed_runs_are_made_up_once_and_a_clock_set_back_adds_no_delay(s
     assert [await runs_after(step, scheduler, counter) for step in steps] == [1, 1, 2, 3, 3, 4]
 
 
+async def test_a_clock_set_back_during_a_run_adds_no_delay(scheduler, clock):
+    runs = []
+
+    async def work():
+        runs.append(clock.time())
+        if len(runs) == 1:
+            clock.advance(-7_200)
+        return runs[-1] + 60
+
+    scheduler.add(work)
+    await eventually(lambda: len(runs) == 2)
+    assert runs[1] < runs[0]
+
+
 async def test_a_timed_job_runs_once_unless_it_is_cancelled(scheduler):
     counter = Counter()
     scheduler.after(60, counter.count)
