@@ -15,7 +15,7 @@ DEFAULT_HOME = "~/.avatar-bridge"
 
 # `worker` is always run on another machine. A name that ends a path has been localized already.
 _COMMAND_OR_HOME = re.compile(
-    rf"(?<![\w/\\.-]){NAME}(?= (?!worker)([a-z]+))|{re.escape(DEFAULT_HOME)}(?![\w-])", re.ASCII
+    rf"(?<![\w/\\.-]){NAME}(?= (?!worker)[a-z])|{re.escape(DEFAULT_HOME)}(?![\w-])", re.ASCII
 )
 _CONFIG = re.compile(r"(?<![\w/\\.-])config\.toml\b", re.ASCII)
 
@@ -29,7 +29,7 @@ def localize(text: str) -> str:
     if NAME not in text:
         return text
     return _COMMAND_OR_HOME.sub(
-        lambda match: _command(match[1]) if match[1] else str(home_folder()), text
+        lambda match: _command() if match[0] == NAME else str(home_folder()), text
     )
 
 
@@ -53,10 +53,10 @@ def _program(search_path: str) -> str:
     return NAME if found and filecmp.cmp(found, script) else _executable(str(script))
 
 
-def _command(subcommand: str) -> str:
+def _command() -> str:
     home = home_folder()
-    if subcommand == "login" or home == Path(DEFAULT_HOME).expanduser():
-        return program()  # The login is Claude Code's, whatever the home.
+    if home == Path(DEFAULT_HOME).expanduser():
+        return program()
     # The full path, even if it is on PATH, so that localizing twice adds the variable only once.
     named = program() if program() != NAME else _executable(shutil.which(NAME) or NAME)
     if sys.platform == "win32":

@@ -45,6 +45,8 @@ class Coordinator:
         self._background = background
         self._workers = dict(configured_workers(settings) if workers is None else workers)
         self._without_login: set[Worker] = set()
+        self._have_logged_in: set[Worker] = set()
+        self._login_checked_at = clock.time()
         self._messages = LaneMessages(phrases, clock)
         self._announced: set[tuple[str, str]] = set()
         self._guest_limit = RateLimit(settings.guest_messages_per_minute, clock)
@@ -79,7 +81,8 @@ class Coordinator:
         failures = history.failures
         while slot := self._first_choice(untried, kind):
             # A model that only thinks must leave half of the turn to the next one.
-            seconds = self._settings.turn_seconds / 2 if untried[1:] else math.inf
+            is_last = all(each is slot or each.never_logged_in for each in untried)
+            seconds = math.inf if is_last else self._settings.turn_seconds / 2
             attempt = Attempt(slot, history, seconds, self._usage)
             try:
                 async with slot.queues.acquire(kind):
@@ -89,9 +92,10 @@ class Coordinator:
                     yield attempt
             except WorkerError as busy:
                 attempt.error = busy
-            self._note_login(slot.worker, attempt.error)
+            self._note_login(slot, attempt.error)
             if not (error := attempt.error):
                 slot.answered(request.role, started)
+                self._look_for_new_logins(slots, request)
                 return
             log.warning("%s/%s failed (%s)", slot.lane, slot.model, error)
             # When a remote process is gone, another one of its queue group may be left.
@@ -99,7 +103,7 @@ class Coordinator:
             if not (attempt.retry or replaced):
                 untried.remove(slot)
             failures[slot] = slot.failed(kind, error, now(), self._settings.cooldown_seconds)
-        raise self._give_up(kind, (history.cooldown(slot, kind, now()) for slot in slots))
+        raise self._give_up(kind, (history.cooldown(it, kind, now()) for it in _set_up(slots)))
 
     async def complete(self, request: ModelRequest) -> Result:
         """The whole reply of the first model that gives one."""
@@ -113,7 +117,7 @@ class Coordinator:
 
         It says once that the preferred model has dropped out, and once that it is back.
         """
-        history, first = attempt.history, attempt.history.slots[0]
+        history, first = attempt.history, _set_up(attempt.history.slots)[0]
         preferred = first.lane, first.model
         if (attempt.lane, attempt.slot.model) == preferred:
             if preferred not in self._announced:
@@ -196,11 +200,29 @@ class Coordinator:
                 for worker in workers:
                     stack.push_async_callback(worker.close)
 
-    def _note_login(self, worker: Worker, error: WorkerError | None) -> None:
-        if not error:
+    def _note_login(self, slot: ModelSlot, error: WorkerError | None) -> None:
+        """A login that worked and is now gone is a failure, which the owner is told of."""
+        worker, cause = slot.worker, error and error.cause
+        if not cause:
             self._without_login.discard(worker)
-        elif error.cause in ("login", "no_login"):
+            self._have_logged_in.add(worker)
+        elif cause in ("login", "no_login"):
             self._without_login.add(worker)
+        never = cause == "no_login" and not (worker.machine or worker in self._have_logged_in)
+        for each in self.registry.lanes[slot.lane]:
+            if each.worker is worker:
+                each.never_logged_in = never
+
+    def _look_for_new_logins(self, slots: Sequence[ModelSlot], request: ModelRequest) -> None:
+        """After a reply, so that no turn waits for a process that will most likely refuse it."""
+        now, waiting = self._clock.time(), {it.worker: it for it in slots if it.never_logged_in}
+        is_due = abs(now - self._login_checked_at) >= self._settings.cooldown_seconds
+        if waiting and is_due and request.role == "chat":
+            self._login_checked_at = now
+            for slot in waiting.values():
+                self._background.spawn(
+                    self._warm_slot(slot, self._warm_requests.get(slot.lane, request))
+                )
 
     def _connect_remote(self) -> "RemoteWorkers":
         require_nats()
@@ -238,16 +260,22 @@ class Coordinator:
         cooldowns: dict[Worker, Cooldown] = {}
         for slot in self._candidates(self.registry.slots("chat"), OWNER_CHAT):
             if slot.lane in requests and slot.worker not in cooldowns:
-                try:
-                    return await slot.worker.warm(sanitized(requests[slot.lane]))
-                except WorkerError as error:
-                    self._note_login(slot.worker, error)
-                    machine = slot.worker.machine
-                    cooldowns[slot.worker] = Cooldown(
-                        slot.lane, slot.model, error, 0, 0, 0, machine
-                    )
+                if not (error := await self._warm_slot(slot, requests[slot.lane])):
+                    return
+                machine = slot.worker.machine
+                cooldowns[slot.worker] = Cooldown(slot.lane, slot.model, error, 0, 0, 0, machine)
         if cooldowns:
             self._give_up(OWNER_CHAT, cooldowns.values())
+
+    async def _warm_slot(self, slot: ModelSlot, request: ModelRequest) -> WorkerError | None:
+        try:
+            await slot.worker.warm(sanitized(request))
+        except WorkerError as error:
+            if error.cause in ("login", "no_login"):
+                self._note_login(slot, error)
+            return error
+        if slot.never_logged_in:  # Warming does not show whether a refused login now works.
+            self._note_login(slot, None)
         return None
 
     def _give_up(self, kind: RequestKind, cooldowns: Iterable[Cooldown | None]) -> UnavailableError:
@@ -270,3 +298,8 @@ class Coordinator:
         if self._warming:
             self._warming.cancel()
         self._warm_requests = {}
+
+
+def _set_up(slots: list[ModelSlot]) -> list[ModelSlot]:
+    """Those to tell the owner about. One with no login counts only if there is no other."""
+    return [slot for slot in slots if not slot.never_logged_in] or slots

@@ -65,9 +65,10 @@ class LaneMessages:
     def state(self, lane: str, model: str, cooldown: Cooldown | None) -> str:
         if not cooldown:
             return self._phrases("lanes.state.ready", lane=lane, model=model)
+        cause = self._phrases(f"lanes.label.{cooldown.error.cause}")
         if not cooldown.ends_at:
-            return self._phrases("lanes.state.away", lane=lane, model=model)
-        cause, at = self._phrases(f"lanes.label.{cooldown.error.cause}"), self._at(cooldown)
+            return self._phrases("lanes.state.away", lane=lane, model=model, cause=cause)
+        at = self._at(cooldown)
         return self._phrases("lanes.state.resting", lane=lane, model=model, cause=cause, at=at)
 
     def _next_try(self, cooldown: Cooldown) -> list[str]:

@@ -112,10 +112,11 @@ class WorkerRegistry:
     def _lane_status(self, lane: str, slots: Sequence[ModelSlot]) -> dict[str, Any]:
         models = [self._slot_status(slot) for slot in slots]
         ready = any(model["state"] == "ready" for model in models)
+        is_set_up = not all(slot.never_logged_in for slot in slots)
         queues = {slot.queues for slot in slots}
         return {
             "name": lane,
-            "state": "ready" if ready else "resting" if slots else "unconfigured",
+            "state": "ready" if ready else "resting" if is_set_up else "unconfigured",
             "running": sum(each.running for each in queues),
             "waiting": sum(each.waiting for each in queues),
             "models": models,

@@ -95,7 +95,7 @@ class Cooldown:
     error: WorkerError
     since: float
     until: float
-    """Equal to `since` when only that one request was at fault; infinite while it is away."""
+    """Equal to `since` when only that one request was at fault; infinite while away or not set up."""
     backoff: float = 0
     machine: str = ""
 
@@ -125,6 +125,8 @@ class ModelSlot:
     queues: Queues
     input_tokens: int = 0
     output_tokens: int = 0
+    never_logged_in: bool = False
+    """Such a model is not set up, so it is passed over without a word while another answers."""
     _cooldowns: dict[RequestKind, Cooldown] = field(default_factory=dict)
 
     @property
@@ -135,6 +137,8 @@ class ModelSlot:
         """The owner's failures apply to every caller in that role, but not the reverse."""
         if not self.worker.is_online():
             return self._new_cooldown(WorkerError("gone"), now, math.inf)
+        if self.never_logged_in:
+            return self._new_cooldown(WorkerError("no_login"), now, math.inf)
         known = [self._cooldowns.get(kind), self._cooldowns.get(RequestKind(kind.role, "owner"))]
         if (chat := self._cooldowns.get(OWNER_CHAT)) and chat.error.cause == "limit":
             known.append(chat)  # All roles share the quota that chat has used up.

@@ -5,11 +5,12 @@ import json
 import subprocess
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bridge.common.errors import ConfigError, UnavailableError
+from bridge.client import connect
+from bridge.common.errors import BridgeError, ConfigError, UnavailableError
 from bridge.coordinator.registry import configured_workers
 from bridge.coordinator.trial import try_workers
 from bridge.coordinator.workers.base import Worker
@@ -36,7 +37,18 @@ DISCOVERY_SECONDS = 0.5
 
 
 def log_in(*options: str) -> int:
-    return subprocess.run(auth_command("login", *options), env=auth_environment()).returncode
+    status = subprocess.run(auth_command("login", *options), env=auth_environment()).returncode
+    if not status:
+        with suppress(BridgeError):  # No bridge is running, and the next will see the login.
+            asyncio.run(_tell_the_bridge(load_settings()))
+    return status
+
+
+async def _tell_the_bridge(settings: Settings) -> None:
+    """It may be passing Claude over, and would not look again before its next reply."""
+    if "claude" in settings.lanes:
+        async with connect(settings) as client:
+            await client.post("/api/setup/claude", json={})
 
 
 def check_login() -> Finding:

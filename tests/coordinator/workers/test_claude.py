@@ -263,6 +263,36 @@ async def test_no_login_is_explained_and_logging_in_works_at_once(start_lanes, m
     assert (await lanes.complete(task())).lane == "claude"
 
 
+async def test_without_a_login_another_lane_answers_unannounced_until_there_is_one(
+    start_lanes, model, clock, monkeypatch, caplog
+):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    lanes = await start_lanes("claude", "gemini")
+    for _ in range(2):
+        clock.advance(29)
+        assert (await heard(lanes))[0].lane == "gemini"
+    assert caplog.text.count("no_login") == 1
+
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "stand-in-key")
+    clock.advance(600)
+    assert (await heard(lanes))[0].lane == "gemini"
+    await eventually(lambda: lanes.is_set_up(["claude"]))
+    assert (await heard(lanes))[0].lane == "claude"
+
+
+async def test_without_a_login_the_other_lanes_failure_is_the_one_told(
+    start_lanes, model, monkeypatch
+):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    model.otherwise = Status(500)
+    lanes = await start_lanes("claude", "gemini", claude={"models": ["sonnet"]})
+    with pytest.raises(UnavailableError, match="Gemini") as refusal:
+        await heard(lanes)
+    assert "claude" not in refusal.value.advice
+    assert lanes.status()[0]["state"] == "unconfigured"
+    assert lanes.status_lines()[0] == "claude/sonnet: 未ログイン"
+
+
 def kill_the_process():
     (process,) = claude_processes()
     process.kill()
