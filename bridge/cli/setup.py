@@ -65,10 +65,13 @@ def doctor(
 
     from bridge.install.doctor.run import run_checks
     from bridge.settings.home import load_settings
+    from bridge.settings.phrases import Phrases
+
+    settings = load_settings()
 
     async def report() -> list[str]:
         levels: list[str] = []
-        async for finding in run_checks(load_settings()):
+        async for finding in run_checks(settings):
             print(json.dumps(asdict(finding)) if as_json else finding, flush=True)
             levels.append(finding.level)
         return levels
@@ -76,7 +79,8 @@ def doctor(
     logging.disable(logging.WARNING)  # Each failure is printed, with its fix.
     levels = asyncio.run(report())
     if not as_json:
-        print(f"\nFailures: {levels.count('FAIL')}. Warnings: {levels.count('warn')}.")
+        counts = {"failures": levels.count("FAIL"), "warnings": levels.count("warn")}
+        print("\n" + Phrases(settings.language)("doctor.summary", **counts))
     raise typer.Exit(int("FAIL" in levels))
 
 

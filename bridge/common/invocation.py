@@ -8,15 +8,18 @@ import shutil
 import sys
 import sysconfig
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 NAME = "avatar-bridge"
 DEFAULT_HOME = "~/.avatar-bridge"
+_PYTHON = sys.executable.replace("pythonw", "python")
 
 # `worker` is always run on another machine. A name that ends a path has been localized already.
 _COMMAND_OR_HOME = re.compile(
     rf"(?<![\w/\\.-]){NAME}(?= (?!worker)[a-z])|{re.escape(DEFAULT_HOME)}(?![\w-])", re.ASCII
 )
+_EXTRA = re.compile(rf"pip install {NAME}\[(\w+)\]")
 _CONFIG = re.compile(r"(?<![\w/\\.-])config\.toml\b", re.ASCII)
 
 
@@ -25,9 +28,10 @@ def home_folder() -> Path:
 
 
 def localize(text: str) -> str:
-    """Rewrites `avatar-bridge COMMAND` and the default home for this copy."""
+    """Rewrites `avatar-bridge COMMAND`, installing an extra, and the default home for this copy."""
     if NAME not in text:
         return text
+    text = _EXTRA.sub(lambda match: _install_command(match[1]), text)
     return _COMMAND_OR_HOME.sub(
         lambda match: _command() if match[0] == NAME else str(home_folder()), text
     )
@@ -47,7 +51,7 @@ def program() -> str:
 def _program(search_path: str) -> str:
     script = Path(sysconfig.get_path("scripts"), NAME + ".exe" * (sys.platform == "win32"))
     if not script.is_file():
-        return f"{_executable(sys.executable.replace('pythonw', 'python'))} -P -m bridge"
+        return f"{_executable(_PYTHON)} -P -m bridge"
     # By content, since on Windows uv puts a copy of the launcher on PATH and not a link.
     found = shutil.which(NAME, path=search_path)
     return NAME if found and filecmp.cmp(found, script) else _executable(str(script))
@@ -62,6 +66,22 @@ def _command() -> str:
     if sys.platform == "win32":
         return f"$env:BRIDGE_HOME={_powershell_string(str(home))}; {named}"
     return f"BRIDGE_HOME={shlex.quote(str(home))} {named}"
+
+
+@cache
+def _install_command(extra: str) -> str:
+    """It names the extra's libraries, so that nothing is fetched under the project's name."""
+    from importlib.metadata import requires
+
+    parts = (each.partition(";") for each in requires(NAME) or ())
+    libraries = " ".join(_quote(it.strip()) for it, _, marker in parts if extra in marker)
+    if find_spec("pip"):
+        return f"{_executable(_PYTHON)} -m pip install {libraries}"
+    return f"uv pip install --python {_quote(_PYTHON)} {libraries}"
+
+
+def _quote(word: str) -> str:
+    return _powershell_string(word) if sys.platform == "win32" else shlex.quote(word)
 
 
 def _executable(path: str) -> str:

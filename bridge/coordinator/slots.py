@@ -95,7 +95,7 @@ class Cooldown:
     error: WorkerError
     since: float
     until: float
-    """Equal to `since` when only that one request was at fault; infinite while away or not set up."""
+    """Equal to `since` when only that one request was at fault; infinite if no end is known."""
     backoff: float = 0
     machine: str = ""
 

@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -145,19 +144,12 @@ def engines(settings: Settings, http: httpx.AsyncClient, phrases: Phrases) -> di
     return {kind: Engine(http, kind, url, phrases) for kind, url in urls.items()}
 
 
-@asynccontextmanager
-async def open_engines(settings: Settings) -> AsyncIterator[dict[str, Engine]]:
-    """For a command: it needs no running bridge, and its messages are in English."""
-    async with http_client() as http:
-        yield engines(settings, http, Phrases("en"))
-
-
 def ask_engine(settings: Settings, kind: str, question: Callable[[Engine], Awaitable[T]]) -> T:
-    """For a command that has no event loop."""
+    """For a command: it needs no running bridge or event loop, and its messages are in English."""
 
     async def ask() -> T:
-        async with open_engines(settings) as by_kind:
-            return await question(by_kind[kind])
+        async with http_client() as http:
+            return await question(engines(settings, http, Phrases("en"))[kind])
 
     return asyncio.run(ask())
 

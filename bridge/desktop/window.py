@@ -13,6 +13,7 @@ from bridge.common.errors import UnavailableError
 from bridge.common.files import write_private
 from bridge.desktop.supervisor import Program
 from bridge.settings import Settings
+from bridge.settings.phrases import phrased
 
 CRASH_SECONDS = 1.5
 
@@ -44,10 +45,7 @@ def find_browser(settings: Settings) -> str:
     chosen = settings.avatar.browser
     for program in filter(None, map(shutil.which, [chosen] if chosen else usual)):
         return program
-    raise UnavailableError(
-        f"There is no browser {chosen}." if chosen else "Neither Edge nor Chrome was found.",
-        "Install one, or set `browser` under [avatar] in config.toml to its full path.",
-    )
+    raise phrased(UnavailableError, "no_such_browser" if chosen else "no_browser", name=chosen)
 
 
 def open_window(settings: Settings, url: str) -> None:

@@ -36,7 +36,7 @@ def ask(question: str, handle: Callable[[str], object], *, secret: bool = False)
 
 def ask_all(home: Path, *, avatar: bool) -> None:
     settings = load_settings(home)
-    if "claude" in settings.lanes and check_login().level != "ok":
+    if "claude" in settings.lanes and check_login(settings).level != "ok":
         ask("Log in to Claude now? [y/N]", _log_in)
     if not settings.location:
         ask("Where do you live, for the weather (such as 柏市)", partial(_set_location, home))

@@ -40,7 +40,7 @@ def _nats_address(secret: SecretStr) -> SecretStr:
     return secret
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -153,7 +153,7 @@ class NatsSettings(Section):
         if self.url:
             parts = urlsplit(self.url.get_secret_value())
             logins = parts.username, self.user, self.token, self.credentials_file, self.cert_file
-            if not any(logins) and not _is_loopback(parts.hostname or ""):
+            if not any(logins) and not is_loopback(parts.hostname or ""):
                 raise ValueError(
                     "a server on another machine needs token, user and password, credentials_file "
                     "or cert_file, since whoever can join it reads your prompts"

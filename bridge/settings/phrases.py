@@ -15,7 +15,7 @@ from string import Formatter
 from typing import Any, Literal, TypeVar, get_args
 
 from bridge.common.errors import BridgeError
-from bridge.common.invocation import NAME, localize
+from bridge.common.invocation import NAME, localize, localize_advice
 
 Manner = Literal["lively", "calm"]
 Error = TypeVar("Error", bound=BridgeError)
@@ -90,7 +90,11 @@ class Phrases(Formatter):
 
     def known(self, table: str, name: str) -> str:
         """The phrase for a kind or a state, or the name itself if the owner made it up."""
-        return templates(self.language).get(f"{table}.{name}", name)
+        return localize(templates(self.language).get(f"{table}.{name}", "")) or name
+
+    def advice(self, key: str, /, **fields: object) -> str:
+        """A phrase that is shown and never spoken, or nothing if there is no such phrase."""
+        return localize_advice(self(key, **fields)) if key in templates(self.language) else ""
 
     def moment(self, local: datetime) -> str:
         """A full local date and time, with the weekday, for a card or a prompt."""
@@ -108,6 +112,4 @@ class Phrases(Formatter):
         return self.build_error(type(error), *error.phrase) if error.phrase else error
 
     def build_error(self, kind: type[Error], key: str, fields: dict[str, object]) -> Error:
-        has_advice = f"errors.advice.{key}" in templates(self.language)
-        advice = self(f"errors.advice.{key}", **fields) if has_advice else ""
-        return kind(self(f"errors.{key}", **fields), advice)
+        return kind(self(f"errors.{key}", **fields), self.advice(f"errors.advice.{key}", **fields))

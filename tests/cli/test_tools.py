@@ -34,6 +34,7 @@ async def test_add_asks_about_each_tool_and_keeps_earlier_answers(house, home):
 async def test_doctor_names_what_is_wrong_and_shows_no_secret(house, home):
     crash = "import os, sys; sys.exit('cannot log in with ' + os.environ['KEY'])"
     with editing_config(home) as config:
+        config["language"] = "en"
         config["tools"] = house.settings() | {
             "typo": house.settings(look=["stat"])["home"],
             "crash": {"command": [sys.executable, "-c", crash], "env": {"KEY": "open-sesame"}},

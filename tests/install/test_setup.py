@@ -104,7 +104,7 @@ def test_the_questions_take_answers_as_people_type_them(home, tmp_path, model, m
         monkeypatch.setenv("BRIDGE_AVATAR__AIVIS_SPEECH_URL", engine.url)
         status, said = setup("--ask", answers=[f'"{kit}"', "柏市", *fallback, *characters])
 
-    assert status == 0 and "lane local/mock: answers" in said and len(model.requests) == 1
+    assert status == 0 and "ok    レーン local/mock" in said and len(model.requests) == 1
     settings, (haruno, haruto) = load_settings(home), read_characters(home / "characters.json")
     assert (settings.location, settings.local.model, settings.avatar.folder) == (
         "柏市",

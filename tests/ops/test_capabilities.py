@@ -138,7 +138,7 @@ def test_identities_and_known_hosts_are_read_as_openssh_reads_them(sshd, monkeyp
 
     (Path.home() / ".ssh").mkdir()
     key = sshd.host["identity_file"]
-    assert "ok  connection" in add("~/.ssh/absent", key)
+    assert "ok  接続" in add("~/.ssh/absent", key)
     with tempfile.TemporaryDirectory() as short:  # A socket's path has a low limit.
         monkeypatch.setenv("SSH_AUTH_SOCK", address := f"{short}/agent")
         with subprocess.Popen(["ssh-agent", "-D", "-a", address], stdout=subprocess.PIPE) as agent:
@@ -146,6 +146,6 @@ def test_identities_and_known_hosts_are_read_as_openssh_reads_them(sshd, monkeyp
                 agent.stdout.readline()
                 subprocess.run(["ssh-add", "-q", key], check=True)
                 Path(key).unlink()
-                assert "ok  connection" in add(f"{key}.pub")
+                assert "ok  接続" in add(f"{key}.pub")
             finally:
                 agent.terminate()

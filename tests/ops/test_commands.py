@@ -38,7 +38,7 @@ def test_a_host_is_added_only_when_its_fingerprint_is_confirmed(sshd, ssh_config
     assert refused.exit_code and not hosts_in(home) and not sshd.logins
 
     added = cli("host", "add", "mars", "red", "--alias", "マーズ", typed="y\n")
-    assert "ok  connection" in added.output
+    assert "ok  接続" in added.output
     assert cli("host", "add", "MARS", "red", "--description", "倉庫").exit_code == 0
     assert hosts_in(home)["mars"].items() >= {"aliases": ["マーズ"], "description": "倉庫"}.items()
     assert "倉庫" in cli("host", "list").output
@@ -54,7 +54,7 @@ def test_an_ssh_config_that_would_be_misread_is_refused(sshd, ssh_config, start,
 
 def test_a_closed_port_gets_advice(sshd):
     sshd.stop()
-    assert "sshd is running" in cli("host", "add", "mars", sshd.host["ssh"]).exception.advice
+    assert "sshd が動いている" in cli("host", "add", "mars", sshd.host["ssh"]).exception.advice
 
 
 def test_a_host_is_removed_unless_a_setting_still_names_it(home):
@@ -81,7 +81,7 @@ def test_the_agent_logs_in_and_a_damaged_known_hosts_line_is_passed_over(sshd, m
                 added = cli("host", "add", "mars", sshd.host["ssh"])
             finally:
                 agent.terminate()
-    assert "ssh-add" in denied.exception.advice and "ok  connection" in added.output
+    assert "ssh-add" in denied.exception.advice and "ok  接続" in added.output
 
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="needs a host with apt")

@@ -15,7 +15,7 @@ from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from bridge.cli.terminal.conversation import NO_ANSWER, Conversation, IncomingReport
 from bridge.common.errors import BridgeError, UnavailableError
-from bridge.desktop.transcription.extra import INSTALL, RATE
+from bridge.desktop.transcription.extra import INSTALL_ADVICE, RATE
 from bridge.speech import SpokenText, WireReader
 
 BLOCK_SECONDS = 0.1
@@ -45,7 +45,9 @@ class SystemDevices(Devices):
         try:
             import sounddevice
         except ImportError as error:
-            raise UnavailableError("The microphone needs the `voice` extra.", INSTALL) from error
+            raise UnavailableError(
+                "The microphone needs the `voice` extra.", INSTALL_ADVICE
+            ) from error
         except OSError as error:
             advice = "On Debian or Ubuntu, run `sudo apt install libportaudio2`."
             raise UnavailableError(f"Sound cannot be used: {error}.", advice) from error

@@ -7,10 +7,7 @@ from bridge.common.errors import UnavailableError
 RATE = 16_000
 """Whisper and the voice detector both take mono sound at this many samples a second."""
 
-INSTALL = (
-    'In the checkout, run `uv tool install -c constraints.txt ".[nats,notify,voice]"` if you used '
-    'the set-up script, and otherwise `pip install -e ".[voice]"` in the bridge\'s environment.'
-)
+INSTALL_ADVICE = "Run: pip install avatar-bridge[voice]"
 
 
 def installed() -> bool:
@@ -19,4 +16,4 @@ def installed() -> bool:
 
 def require_extra() -> None:
     if not installed():
-        raise UnavailableError("Speech recognition needs the `voice` extra.", INSTALL)
+        raise UnavailableError("Speech recognition needs the `voice` extra.", INSTALL_ADVICE)

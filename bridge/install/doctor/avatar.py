@@ -10,23 +10,26 @@ from pathlib import Path
 import psutil
 
 from bridge.common.errors import NotFoundError, UnavailableError
+from bridge.common.http import http_client
 from bridge.desktop import overlay
 from bridge.desktop.character_files import is_vrm, vrm_file
-from bridge.desktop.engine import Engine, open_engines
+from bridge.desktop.engine import Engine, engines
 from bridge.desktop.supervisor import engine_program, is_listening
 from bridge.desktop.window import find_browser
-from bridge.install.doctor.finding import Finding, Level
+from bridge.install.doctor.finding import Finding, Topic
 from bridge.settings import Settings
 from bridge.settings.characters import Character, read_characters
+from bridge.settings.phrases import Phrases
 
 
 async def check_characters(settings: Settings) -> AsyncIterator[Finding]:
-    async with open_engines(settings) as engines:
+    async with http_client() as http:
+        by_kind = engines(settings, http, Phrases(settings.language))
         for character in read_characters(settings.home / "characters.json"):
-            yield await _voice(settings, character, engines)
+            yield await _voice(settings, character, by_kind)
             if (path := vrm_file(character, settings.home)) and not is_vrm(path):
-                fix = f"Run `avatar-bridge avatar vrm {character.id} FILE`."
-                yield Finding("FAIL", f"model of {character.name}", f"{path} is no .vrm file", fix)
+                vrm = Topic(settings, "vrm", name=character.name, id=character.id)
+                yield vrm.finding("FAIL", "bad", path=path)
 
 
 async def check_aituberkit(settings: Settings) -> AsyncIterator[Finding]:
@@ -34,73 +37,62 @@ async def check_aituberkit(settings: Settings) -> AsyncIterator[Finding]:
         yield finding
 
 
-async def _voice(settings: Settings, character: Character, engines: dict[str, Engine]) -> Finding:
-    subject = f"voice of {character.name}"
+async def _voice(settings: Settings, character: Character, by_kind: dict[str, Engine]) -> Finding:
+    topic = Topic(settings, "voice", name=character.name, id=character.id)
     if not (voice := character.voice):
-        fix = f"Run `avatar-bridge avatar voice use {character.id} VOICE`."
-        return Finding("warn", subject, "none is set", fix)
+        return topic.finding("warn", "unset")
     try:
-        return Finding("ok", subject, str(await engines[voice.engine].resolve(voice.speaker)))
+        style = await by_kind[voice.engine].resolve(voice.speaker)
     except NotFoundError as error:
-        return Finding.of(subject, error)
+        return topic.failure(error)
     except UnavailableError as error:
         # With no window, or an engine that is started along with it, nothing is amiss yet.
         idle = engine_program(settings) and not is_listening(settings.avatar.url)
-        level: Level = "warn" if idle or not settings.avatar.folder else "FAIL"
-        return Finding.of(subject, error, level)
+        return topic.failure(error, "warn" if idle or not settings.avatar.folder else "FAIL")
+    return topic.finding("ok", "found", style=style)
 
 
 def _aituberkit(settings: Settings) -> Iterator[Finding]:
-    avatar = settings.avatar
-    if not (folder := avatar.folder):
-        fix = "For the avatar window, run `avatar-bridge avatar link DIR`."
-        yield Finding("skip", "overlay", "no AITuberKit folder is linked", fix)
+    folder = settings.avatar.folder
+    linked, kit = (Topic(settings, name, folder=folder) for name in ("overlay", "aituberkit"))
+    if not folder:
+        yield linked.finding("skip", "unlinked")
         return
-    relink = f'Run `avatar-bridge avatar link "{folder}"`.'
     if not folder.is_dir():
-        yield Finding(
-            "FAIL", "overlay", f"{folder} is gone", "Run `avatar-bridge avatar link DIR`."
-        )
+        yield linked.finding("FAIL", "gone")
         return
-    if overlay.overlay_is_current(folder):
-        yield Finding("ok", "overlay", f"up to date in {folder}")
-    else:
-        yield Finding("FAIL", "overlay", f"missing or out of date in {folder}", relink)
-    yield _version(folder)
+    is_current = overlay.overlay_is_current(folder)
+    yield linked.finding("ok", "current") if is_current else linked.finding("FAIL", "stale")
+    yield _commit(settings, folder)
     if not (folder / "node_modules").is_dir():
-        fix = f"Run `npm install` in {folder}."
-        yield Finding("FAIL", "AITuberKit", "its packages are not installed", fix)
+        yield kit.finding("FAIL", "packages")
     for variable in overlay.conflicting_variables(folder):
-        fix = "Remove it, then run `avatar-bridge restart`."
-        yield Finding("FAIL", "AITuberKit", f"{variable} makes it refuse every message", fix)
-    yield _exposure(avatar.port)
+        yield kit.finding("FAIL", "variable", variable=variable)
+    yield _exposure(settings)
+    browser = Topic(settings, "browser")
     try:
-        yield Finding("ok", "browser", find_browser(settings))
+        yield browser.finding("ok", "found", program=find_browser(settings))
     except UnavailableError as error:
-        yield Finding.of("browser", error)
+        yield browser.failure(error)
 
 
-def _version(folder: Path) -> Finding:
-    subject, commit = "AITuberKit's version", ""
+def _commit(settings: Settings, folder: Path) -> Finding:
+    topic, commit = Topic(settings, "commit", folder=folder, tested=overlay.TESTED_COMMIT), ""
     if shutil.which("git") and (folder / ".git").exists():
         asked = subprocess.run(["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True)
         commit = asked.stdout.decode().strip()
     if commit == overlay.TESTED_COMMIT:
-        return Finding("ok", subject, f"the tested commit, {commit[:7]}")
-    found = f"commit {commit[:7]}" if commit else "unknown, as git cannot tell"
-    fix = f"If the window misbehaves, run `git checkout {overlay.TESTED_COMMIT}` in {folder}."
-    return Finding("warn", subject, f"{found}; {overlay.TESTED_COMMIT[:7]} was tested", fix)
+        return topic.finding("ok", "tested")
+    return topic.finding("warn", "other" if commit else "unknown", commit=commit)
 
 
-def _exposure(port: int) -> Finding:
-    subject = "AITuberKit's address"
-    if not (addresses := _listening_on(port)):
-        return Finding("skip", subject, f"nothing listens on port {port}")
+def _exposure(settings: Settings) -> Finding:
+    topic = Topic(settings, "address", port=settings.avatar.port)
+    if not (addresses := _listening_on(settings.avatar.port)):
+        return topic.finding("skip", "closed")
     if exposed := sorted(each for each in addresses if not ipaddress.ip_address(each).is_loopback):
-        detail = f"port {port} is open on {', '.join(exposed)}, and its routes ask for no login"
-        fix = "Stop it and run `avatar-bridge avatar open`, or start it with `-H 127.0.0.1`."
-        return Finding("FAIL", subject, detail, fix)
-    return Finding("ok", subject, f"port {port}, on loopback only")
+        return topic.finding("FAIL", "exposed", addresses=", ".join(exposed))
+    return topic.finding("ok", "loopback")
 
 
 def _listening_on(port: int) -> set[str]:

@@ -1,29 +1,48 @@
-"""What a check found, and how it is shown."""
+"""What a check found, and how it is worded and shown."""
 
 import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
 from bridge.common.errors import BridgeError
-from bridge.common.invocation import localize_advice
+from bridge.settings import Settings
+from bridge.settings.phrases import Phrases
 
 Level = Literal["ok", "skip", "warn", "FAIL"]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     level: Level
     subject: str
     detail: str
-    fix: str = ""
-
-    def __post_init__(self) -> None:
-        self.fix = localize_advice(self.fix)
-
-    @classmethod
-    def of(cls, subject: str, error: BridgeError, level: Level = "FAIL") -> "Finding":
-        return cls(level, subject, str(error), error.advice)
+    fix: str
+    topic: str
+    """What was checked, in a name that is the same in every language: `login`, `lane.gemini`."""
 
     def __str__(self) -> str:
         line = f"{self.level:<5} {self.subject}: {self.detail}"
         return "\n".join(filter(None, [line, textwrap.indent(self.fix.strip(), " " * 8)]))
+
+
+class Topic:
+    """Words findings in the owner's language, from the topic's table in `doctor.toml`."""
+
+    def __init__(self, settings: Settings, topic: str, /, **fields: object) -> None:
+        self._say = Phrases(settings.language)
+        self._topic = topic
+        self._table = f"doctor.{topic.partition('.')[0]}"
+        self._fields = fields
+
+    def finding(self, level: Level, key: str, /, **fields: object) -> Finding:
+        fields |= self._fields
+        fix = self._say.advice(f"{self._table}.fix.{key}", **fields)
+        return self.worded(level, self._say(f"{self._table}.{key}", **fields), fix)
+
+    def failure(self, error: BridgeError, level: Level = "FAIL") -> Finding:
+        error = self._say.error(error)
+        return self.worded(level, str(error), error.advice)
+
+    def worded(self, level: Level, detail: str, fix: str = "") -> Finding:
+        subject = self._say(f"{self._table}.subject", **self._fields)
+        return Finding(level, subject, detail, fix, self._topic)

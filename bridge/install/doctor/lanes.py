@@ -12,27 +12,21 @@ from tempfile import TemporaryDirectory
 from bridge.client import connect
 from bridge.common.errors import BridgeError, ConfigError, UnavailableError
 from bridge.coordinator.registry import configured_workers
-from bridge.coordinator.trial import try_workers
+from bridge.coordinator.trial import Trial, try_workers
 from bridge.coordinator.workers.base import Worker
 from bridge.coordinator.workers.claude.login import auth_command, auth_environment
 from bridge.coordinator.workers.remote.extra import require_nats
-from bridge.install.doctor.finding import Finding
+from bridge.install.doctor.finding import Finding, Topic
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
 
-LOGIN = "Claude login"
 STATUS_SECONDS = 60
 
 Workers = Mapping[str, Sequence[Worker]]
 
-ADD_A_FALLBACK = (
-    "Set api_key under [gemini], or model under [local], and keep that lane in `lanes`."
-)
-
 Machines = dict[str, dict[str, list[Worker]]]
 """Each machine's workers, by lane."""
 
-NATS = "NATS"
 DISCOVERY_SECONDS = 0.5
 
 
@@ -51,7 +45,8 @@ async def _tell_the_bridge(settings: Settings) -> None:
             await client.post("/api/setup/claude", json={})
 
 
-def check_login() -> Finding:
+def check_login(settings: Settings) -> Finding:
+    topic = Topic(settings, "login")
     try:
         argv = auth_command("status", "--json")
         done = subprocess.run(
@@ -59,17 +54,17 @@ def check_login() -> Finding:
         )
         status = json.loads(done.stdout)
     except UnavailableError as error:
-        return Finding.of(LOGIN, error)
+        return topic.failure(error)
     except subprocess.TimeoutExpired:
-        return Finding("FAIL", LOGIN, f"Claude Code gave no answer in {STATUS_SECONDS} s")
+        return topic.finding("FAIL", "silent", seconds=STATUS_SECONDS)
     except ValueError:
-        words = (done.stderr or done.stdout).decode(errors="replace")
-        return Finding("FAIL", LOGIN, f"Claude Code ended with status {done.returncode}", words)
+        output = (done.stderr or done.stdout).decode(errors="replace")
+        return topic.finding("FAIL", "crashed", status=done.returncode, output=output)
     if not status.get("loggedIn"):
-        return Finding("FAIL", LOGIN, "not logged in", "Run `avatar-bridge login`.")
+        return topic.finding("FAIL", "none")
     if source := status.get("apiKeySource"):
-        return Finding("ok", LOGIN, f"an API key from {source}, which wins over a subscription")
-    return Finding("ok", LOGIN, f"logged in ({status.get('authMethod')})")
+        return topic.finding("ok", "key", source=source)
+    return topic.finding("ok", "account", method=status.get("authMethod"))
 
 
 async def check_lanes(settings: Settings) -> AsyncIterator[Finding]:
@@ -79,11 +74,11 @@ async def check_lanes(settings: Settings) -> AsyncIterator[Finding]:
             yield nats
         served = {lane for workers in machines.values() for lane in workers}
         if "claude" in lanes:
-            login = await asyncio.to_thread(check_login)
+            login = await asyncio.to_thread(check_login, settings)
             if login.level != "ok":
                 lanes.remove("claude")
                 if "claude" in served:
-                    login = Finding("skip", login.subject, "none here, but a worker has the lane")
+                    login = Topic(settings, "login").finding("skip", "remote")
             yield login
         tried = await asyncio.gather(
             try_lanes(settings, lanes),
@@ -96,16 +91,12 @@ async def check_lanes(settings: Settings) -> AsyncIterator[Finding]:
                 answering.add(lane)
             if not (finding.level == "skip" and lane in served):
                 yield finding
-    yield _fallback([lane for lane in dict.fromkeys(settings.lanes) if lane in answering])
-
-
-def _fallback(working: Sequence[str]) -> Finding:
-    if not working:
-        return Finding("FAIL", "fallback", "no lane answers", ADD_A_FALLBACK)
-    if len(working) == 1:
-        detail = f"there is none: while {working[0]} is down or at its limit, nothing answers"
-        return Finding("warn", "fallback", detail, ADD_A_FALLBACK)
-    return Finding("ok", "fallback", " → ".join(working))
+    working = [lane for lane in dict.fromkeys(settings.lanes) if lane in answering]
+    fallback = Topic(settings, "fallback", lanes=" → ".join(working))
+    if len(working) > 1:
+        yield fallback.finding("ok", "order")
+    else:
+        yield fallback.finding("warn", "single") if working else fallback.finding("FAIL", "none")
 
 
 async def try_lanes(settings: Settings, lanes: Sequence[str]) -> dict[str, list[Finding]]:
@@ -125,18 +116,20 @@ def _isolated(settings: Settings) -> Iterator[Settings]:
     """A home that shares nothing with a running bridge."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         home = load_settings(Path(scratch)).home
-        yield settings.model_copy(update={"home": home, "language": "en"})
+        yield settings.model_copy(update={"home": home})
 
 
 async def _try_workers(settings: Settings, workers: Workers) -> dict[str, list[Finding]]:
+    def finding(trial: Trial) -> Finding:
+        topic = Topic(settings, f"lane.{trial.lane}", name=trial.name)
+        if trial.cause:
+            return topic.worded("FAIL", trial.cause, trial.fix)
+        return topic.finding("ok", "answers")
+
     trials = await try_workers(settings, workers)
     return {
-        lane: [
-            Finding("FAIL" if it.cause else "ok", f"lane {it.name}", it.cause or "answers", it.fix)
-            for it in trials
-            if it.lane == lane
-        ]
-        or [Finding("skip", f"lane {lane}", "not set up")]
+        lane: [finding(trial) for trial in trials if trial.lane == lane]
+        or [Topic(settings, f"lane.{lane}", name=lane).finding("skip", "unset")]
         for lane in workers
     }
 
@@ -147,10 +140,11 @@ async def discover_workers(settings: Settings) -> AsyncIterator[tuple[Finding | 
     if not settings.nats.url:
         yield None, {}
         return
+    topic = Topic(settings, "nats")
     try:
         require_nats()
     except ConfigError as error:
-        yield Finding.of(NATS, error), {}
+        yield topic.failure(error), {}
         return
     from bridge.coordinator.workers.remote.client import RemoteWorkers
 
@@ -160,12 +154,8 @@ async def discover_workers(settings: Settings) -> AsyncIterator[tuple[Finding | 
         connection = remote.connection
         await connection.attempted.wait()
         if connection.error:
-            fix = (
-                "Check the login under [nats]."
-                if connection.refused
-                else "Start it, or check nats.url."
-            )
-            yield Finding("FAIL", NATS, f"{connection.server}: {connection.error}", fix), {}
+            key = "refused" if connection.refused else "unreachable"
+            yield topic.finding("FAIL", key, server=connection.server, cause=connection.error), {}
             return
         await asyncio.sleep(DISCOVERY_SECONDS)  # Start-up waits only for the first to answer.
         machines: Machines = defaultdict(lambda: defaultdict(list))
@@ -174,12 +164,8 @@ async def discover_workers(settings: Settings) -> AsyncIterator[tuple[Finding | 
             for worker in remote.workers(lane):
                 machines[worker.machine][lane].append(worker)
                 processes |= worker.members.keys()
-        yield _count(connection.server, len(processes), machines), machines
-
-
-def _count(server: str, workers: int, machines: Machines) -> Finding:
-    if not workers:
-        fix = "Run `avatar-bridge worker` on the other machine, with the same version and [nats]."
-        return Finding("warn", NATS, f"{server} has no worker for any lane in `lanes`", fix)
-    counted = f"{workers} worker{'s' * (workers > 1)}"
-    return Finding("ok", NATS, f"{server} has {counted}, on {', '.join(machines)}")
+        found = {"count": len(processes), "machines": ", ".join(machines)}
+        if processes:
+            yield topic.finding("ok", "workers", server=connection.server, **found), machines
+        else:
+            yield topic.finding("warn", "nobody", server=connection.server), machines

@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator, Callable
 
 from bridge.common.errors import BridgeError
 from bridge.install.doctor.avatar import check_aituberkit, check_characters
-from bridge.install.doctor.finding import Finding
+from bridge.install.doctor.finding import Finding, Topic
 from bridge.install.doctor.home import check_bridge, check_hosts, check_memory
 from bridge.install.doctor.lanes import check_lanes
 from bridge.install.doctor.tools import check_tools
 from bridge.settings import Settings
+from bridge.settings.phrases import Phrases
 
 Check = Callable[[Settings], AsyncIterator[Finding]]
 
@@ -17,7 +18,7 @@ BRIDGE_CHECKS: dict[str, Check] = {
     "lanes": check_lanes,
     "index": check_memory,
     "hosts": check_hosts,
-    "tools": check_tools,
+    "tool_servers": check_tools,
     "characters": check_characters,
 }
 """Skipped when the bridge runs on another machine."""
@@ -26,7 +27,7 @@ BRIDGE_CHECKS: dict[str, Check] = {
 async def run_checks(settings: Settings) -> AsyncIterator[Finding]:
     """The checks run side by side, and their findings come in a fixed order."""
     here = {} if settings.avatar.bridge_url else BRIDGE_CHECKS
-    checks = {"bridge": check_bridge, **here, "AITuberKit": check_aituberkit}
+    checks = {"bridge": check_bridge, **here, "aituberkit": check_aituberkit}
     running = [asyncio.create_task(_run(name, check, settings)) for name, check in checks.items()]
     for task in running:
         for finding in await task:
@@ -38,8 +39,8 @@ async def _run(name: str, check: Check, settings: Settings) -> list[Finding]:
     try:
         async for finding in check(settings):
             findings.append(finding)
-    except BridgeError as error:
-        findings.append(Finding.of(name, error))
-    except OSError as error:
-        findings.append(Finding("FAIL", name, str(error)))
+    except (BridgeError, OSError) as error:
+        detail = Phrases(settings.language)("doctor.stopped", cause=error)
+        fix = error.advice if isinstance(error, BridgeError) else ""
+        findings.append(Topic(settings, name).worded("FAIL", detail, fix))
     return findings

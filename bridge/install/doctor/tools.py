@@ -8,7 +8,7 @@ from bridge.chat.tools.schema import Tool, inert_line
 from bridge.chat.tools.server import START_SECONDS, ToolServer, find_tool
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import UnavailableError
-from bridge.install.doctor.finding import Finding
+from bridge.install.doctor.finding import Finding, Topic
 from bridge.settings import Settings
 from bridge.settings.phrases import Phrases
 from bridge.settings.tools import ToolServerSettings
@@ -16,11 +16,11 @@ from bridge.settings.tools import ToolServerSettings
 _STDERR_LINES = 5
 
 
-async def list_tools(name: str, settings: ToolServerSettings) -> list[Tool]:
+async def list_tools(name: str, settings: ToolServerSettings, language: str = "en") -> list[Tool]:
     """For a terminal: a failure's advice also has its cause, and the program's last output."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:
         async with BackgroundTasks() as background:
-            server = ToolServer(name, settings, Phrases("en"), background, stderr)
+            server = ToolServer(name, settings, Phrases(language), background, stderr)
             try:
                 return await server.list_tools(START_SECONDS if settings.command else None)
             except UnavailableError as error:
@@ -32,19 +32,19 @@ async def list_tools(name: str, settings: ToolServerSettings) -> list[Tool]:
 
 
 async def check_tools(settings: Settings) -> AsyncIterator[Finding]:
-    for finding in await asyncio.gather(*(_check(*each) for each in settings.tools.items())):
+    for finding in await asyncio.gather(*(_check(settings, name) for name in settings.tools)):
         yield finding
 
 
-async def _check(name: str, settings: ToolServerSettings) -> Finding:
-    subject, choose = f"tools {name}", f"Choose its tools: avatar-bridge tools add {name}"
+async def _check(settings: Settings, name: str) -> Finding:
+    topic, server = Topic(settings, "tools", name=name), settings.tools[name]
     try:
-        tools = await list_tools(name, settings)
+        tools = await list_tools(name, server, settings.language)
     except UnavailableError as error:
-        return Finding.of(subject, error)
-    if missing := [each for each in settings.allowed if not find_tool(tools, each)]:
-        return Finding("FAIL", subject, f"It has no tool named {', '.join(missing)}.", choose)
-    if not settings.allowed:
-        return Finding("warn", subject, "None of its tools is allowed.", choose)
-    detail = f"{len(settings.look)} to look and {len(settings.act)} to act, of {len(tools)} tools"
-    return Finding("ok", subject, detail)
+        return topic.failure(error)
+    if missing := [each for each in server.allowed if not find_tool(tools, each)]:
+        return topic.finding("FAIL", "missing", missing=", ".join(missing))
+    if not server.allowed:
+        return topic.finding("warn", "none")
+    counts = {"look": len(server.look), "act": len(server.act), "count": len(tools)}
+    return topic.finding("ok", "allowed", **counts)

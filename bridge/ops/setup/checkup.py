@@ -7,7 +7,6 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from bridge.common.errors import UnavailableError
-from bridge.common.invocation import localize
 from bridge.ops.hosts.capabilities import discover
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import CommandResult, ShellPool, sh
@@ -22,22 +21,23 @@ _BASIC_ACTIONS = (
     *("apt.update", "apt.upgrade", "service.restart"),
     *("container.restart", "journal.vacuum", "reboot"),
 )
-_EDIT_SUDOERS = "On the host, run `sudo visudo -f /etc/sudoers.d/avatar-bridge` and put in:"
 
 
 @dataclass(frozen=True, slots=True)
 class HostFinding:
+    part: str
+    """`connection`, `access`, `journal` or `sudo`. The other texts are in the owner's language."""
     subject: str
-    """`connection`, `access`, `journal` or `sudo`."""
     ok: bool
     detail: str
-    fix: str = ""
+    fix: str
 
 
 class HostChecker:
     """Each method raises UnavailableError if the host cannot be reached."""
 
-    def __init__(self, host: Host, shells: ShellPool, seconds: float) -> None:
+    def __init__(self, host: Host, shells: ShellPool, seconds: float, phrases: Phrases) -> None:
+        self._say = phrases
         self._host = host
         self._shells = shells
         self._seconds = seconds
@@ -51,8 +51,8 @@ class HostChecker:
         user, root = await self.login()
         sudo, commands = await self._sudo_commands()
         return [
-            HostFinding("connection", True, f"logged in as {user}"),
-            HostFinding("access", True, self._host.settings.access),
+            self._finding("connection", "logged_in", user=user),
+            self._finding("access", self._host.settings.access),
             await self._journal(user),
             await self._sudo(sudo, commands, root),
         ]
@@ -68,34 +68,34 @@ class HostChecker:
     async def _journal(self, user: str) -> HostFinding:
         result = await self._run(["journalctl", "--system", "--quiet", "--lines=0"])
         if result.status in (0, 127):
-            return HostFinding("journal", True, "there is none" if result.status else "can be read")
-        fix = (
-            f"On the host, run: sudo usermod -aG systemd-journal {shlex.quote(user)}\n"
-            "A running bridge sees that at its next login, so then run: avatar-bridge restart"
-        )
-        return HostFinding("journal", False, "the system's log cannot be read", localize(fix))
+            return self._finding("journal", "journal_none" if result.status else "journal_read")
+        return self._finding("journal", "journal_denied", ok=False, user=shlex.quote(user))
 
     async def _sudo(self, sudo: Sudo, commands: list[SudoCommand], root: bool) -> HostFinding:
         host = self._host
         if not commands and not self._needs_full_sudo:
-            return HostFinding("sudo", True, "is not needed")
+            return self._finding("sudo", "sudo_unneeded")
         listing = await self._run(["sudo", "-n", "-l"])
         if listing.status == 127:
-            fix = f"Set sudo = false under [hosts.{host.name}]." if root else "Install sudo."
-            return HostFinding("sudo", False, "is not installed", fix)
+            key = "sudo_missing_as_root" if root else "sudo_missing"
+            return self._finding("sudo", key, ok=False, host=host.name)
         if self._needs_full_sudo:
             if (await self._run(["sudo", "-n", "sh", "-c", ":"])).status == 0:
-                return HostFinding("sudo", True, "allows everything, as repair needs")
-            detail = "does not allow everything without a password, which repair needs"
-            return HostFinding("sudo", False, detail, f"{_EDIT_SUDOERS}\n{sudo.full_line}")
+                return self._finding("sudo", "sudo_full")
+            return self._finding("sudo", "sudo_not_full", ok=False, lines=sudo.full_line)
         refused = [] if root else await self._refused(sudo, commands, listing)
         if not refused:
-            return HostFinding("sudo", True, "allows every action and probe")
+            return self._finding("sudo", "sudo_enough")
         needed = {*(host.settings.actions or _BASIC_ACTIONS), *host.custom_actions}
         is_usable = needed.union(host.custom_probes).isdisjoint(refused)
-        detail = f"does not allow, without a password: {', '.join(refused)}"
-        fix = "\n".join([_EDIT_SUDOERS, *sudo.lines(commands)])
-        return HostFinding("sudo", is_usable, detail, fix)
+        fields = {"refused": ", ".join(refused), "lines": "\n".join(sudo.lines(commands))}
+        return self._finding("sudo", "sudo_refused", ok=is_usable, **fields)
+
+    def _finding(self, part: str, key: str, *, ok: bool = True, **fields: str) -> HostFinding:
+        say = self._say
+        detail = say(f"doctor.host.{key}", **fields)
+        fix = say.advice(f"doctor.host.fix.{key}", **fields)
+        return HostFinding(part, say(f"doctor.host.part.{part}"), ok, detail, fix)
 
     async def _refused(
         self, sudo: Sudo, commands: list[SudoCommand], listing: CommandResult
@@ -137,16 +137,17 @@ class HostChecker:
         host = self._host
         result = await self._shells.run(host.name, host.address, argv, self._seconds)
         if result.status is None:
-            raise UnavailableError(f"{host.name} gave no answer in {self._seconds:g} seconds.")
+            raise UnavailableError(
+                self._say("doctor.host.silent", host=host.name, seconds=self._seconds)
+            )
         return result
 
 
 @asynccontextmanager
-async def open_checker(
-    settings: Settings, host: Host, language: str = "en"
-) -> AsyncIterator[HostChecker]:
-    async with aclosing(ShellPool(Phrases(language))) as shells:
-        yield HostChecker(host, shells, settings.ops.probe_seconds)
+async def open_checker(settings: Settings, host: Host) -> AsyncIterator[HostChecker]:
+    phrases = Phrases(settings.language)
+    async with aclosing(ShellPool(phrases)) as shells:
+        yield HostChecker(host, shells, settings.ops.probe_seconds, phrases)
 
 
 async def check_host(settings: Settings, name: str) -> list[HostFinding]:
@@ -154,7 +155,8 @@ async def check_host(settings: Settings, name: str) -> list[HostFinding]:
         async with open_checker(settings, find_host(settings, name)) as checker:
             return await checker.findings()
     except UnavailableError as error:
-        return [HostFinding("connection", False, str(error), error.advice)]
+        subject = Phrases(settings.language)("doctor.host.part.connection")
+        return [HostFinding("connection", subject, False, str(error), error.advice)]
 
 
 def find_host(settings: Settings, name: str) -> Host:

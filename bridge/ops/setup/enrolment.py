@@ -13,6 +13,7 @@ from bridge.ops.hosts.ssh import UnknownKeyError
 from bridge.ops.setup.checkup import find_host, open_checker
 from bridge.settings import Settings
 from bridge.settings.home import describe_invalid, editing_config
+from bridge.settings.phrases import phrased
 from bridge.settings.servers import Access, ServerKeys
 
 
@@ -21,7 +22,6 @@ async def add_host(
     name: str,
     keys: dict[str, Any],
     confirm_key: Callable[[str, str], bool],
-    language: str = "en",
 ) -> str:
     """Returns the stored name. `confirm_key` gets each unknown machine and its fingerprint."""
     name = next((known for known in settings.hosts if fold(known) == fold(name)), name)
@@ -31,7 +31,7 @@ async def add_host(
         host = Host(name, ServerKeys.model_validate({"hosts": hosts}).hosts[name], {}, {})
     except ValidationError as error:
         raise InputError(describe_invalid(error)) from error
-    async with open_checker(settings, host, language) as checker:
+    async with open_checker(settings, host) as checker:
         trusted: set[tuple[str, str]] = set()
         while True:  # A jump host's key may be unknown as well.
             try:
@@ -41,9 +41,7 @@ async def add_host(
                 if (unknown.machine, unknown.fingerprint) in trusted:
                     raise  # It is listed as revoked, so adding it again would not help.
                 if not confirm_key(unknown.machine, unknown.fingerprint):
-                    raise InputError(
-                        "The host key was not confirmed, so nothing was added."
-                    ) from None
+                    raise phrased(InputError, "key_unconfirmed") from None
                 unknown.trust()
                 trusted.add((unknown.machine, unknown.fingerprint))
     with editing_config(settings.home) as config:

@@ -116,7 +116,7 @@ class Pages:
         )
 
     async def setup(self, request: Request) -> Response:
-        return await self._page("setup", "/setup", **self.setup_page.context())
+        return await self._page("setup", "/setup", **self.setup_page.context(request))
 
     async def check_host(self, request: Request) -> Response:
         host = request.path_params["name"]

@@ -10,7 +10,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from bridge.common.errors import BridgeError, NotFoundError
+from bridge.coordinator.workers.claude.login import can_open_browser
 from bridge.settings.home import load_settings, needing_restart
+from bridge.settings.lanes import is_loopback
 from bridge.settings.servers import Access
 from bridge.web.console.setup_steps import Note, SetupSteps
 from bridge.web.http import read_json
@@ -19,12 +21,12 @@ from bridge.web.services import Services
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
 Work = Callable[[], Awaitable[list[Note]]]
 
-# The step beside which a finding is shown, by the start of its subject.
+# The step beside which a finding is shown, by its topic.
 _STEPS = {
-    "Claude login": "claude",
-    "lane claude": "claude",
-    "lane gemini": "gemini",
-    "lane local": "local",
+    "login": "claude",
+    "lane.claude": "claude",
+    "lane.gemini": "gemini",
+    "lane.local": "local",
     "host": "server",
     "documents": "documents",
 }
@@ -52,7 +54,7 @@ class SetupPage:
         self._notes: dict[str, list[Note]] = {}
         self._tasks: dict[str, asyncio.Task[bool]] = {}
 
-    def context(self) -> dict[str, Any]:
+    def context(self, request: Request) -> dict[str, Any]:
         """`doctor` runs by itself only at the first visit, since it uses the models' quota."""
         if "doctor" not in self._tasks:
             self._start("doctor", self._doctor)
@@ -61,6 +63,7 @@ class SetupPage:
             "notes": dict(self._notes),
             "running": {step for step, task in self._tasks.items() if not task.done()},
             "usable": {it for it in _STEPS.values() if services.coordinator.is_set_up([it])},
+            "login_opens_here": can_open_browser() and is_loopback(request.url.hostname or ""),
             "settings": services.settings,
             "local_models": self._steps.local_models,
             "unknown_key": self._steps.unknown_key,
@@ -113,7 +116,8 @@ class SetupPage:
             try:
                 notes = await work()
             except BridgeError as error:
-                notes = [Note("FAIL", "", str(error), error.advice)]
+                worded = self._services.phrases.error(error)
+                notes = [Note("FAIL", "", str(worded), worded.advice)]
             except OSError as error:
                 notes = [Note("FAIL", "", str(error))]
             self._notes[step] = notes
@@ -127,12 +131,11 @@ class SetupPage:
 
     async def _doctor(self) -> list[Note]:
         """Returns the findings that belong to no step. One taken meanwhile keeps its own result."""
-        before = dict(self._tasks)
+        before, is_set_up = dict(self._tasks), self._services.coordinator.is_set_up
         found: dict[str, list[Note]] = {step: [] for step in ["doctor", *_STEPS.values()]}
         for note in await self._steps.doctor():
-            if note.subject == "fallback":
+            if note.topic == "fallback" or (note.topic == "login" and not is_set_up(["claude"])):
                 continue  # The page says this itself, and keeps it true as lanes are added.
-            starts = (step for start, step in _STEPS.items() if note.subject.startswith(start))
-            found[next(starts, "doctor")].append(note)
+            found[_STEPS.get(note.topic, "doctor")].append(note)
         self._notes |= {k: it for k, it in found.items() if self._tasks.get(k) is before.get(k)}
         return found["doctor"]

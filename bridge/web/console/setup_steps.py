@@ -41,6 +41,7 @@ class Note:
     subject: str
     detail: str
     fix: str = ""
+    topic: str = ""
 
 
 class SetupSteps:
@@ -58,7 +59,8 @@ class SetupSteps:
     async def log_in(self) -> list[Note]:
         """Claude Code opens a browser, and takes the answer on a port of its own.
 
-        The link that it prints leads to a code to paste, which the bridge must not handle.
+        The link that it prints leads to a code to paste. That is a Claude credential, which
+        Anthropic's terms do not let another program pass on, so the link is not shown.
         """
         status, _, errors = await self._run(auth_command("login"), auth_environment())
         if status:
@@ -133,15 +135,19 @@ class SetupSteps:
             keys["identity_file"] = str(await asyncio.to_thread(self._existing_path, identity_file))
         async with self._editing:
             try:
-                language = self._settings.language
-                name = await add_host(await self._load(), name, keys, confirm_key, language)
+                name = await add_host(await self._load(), name, keys, confirm_key)
             except InputError:
                 if self.unknown_key:
                     return [Note("warn", "", self._say("setup.server.unknown_key"))]
                 raise
             await asyncio.to_thread(set_access, await self._load(), name, access)
         return [
-            Note("ok" if it.ok else "warn", f"{name}, {it.subject}", it.detail, it.fix)
+            Note(
+                "ok" if it.ok else "warn",
+                self._say("doctor.host.subject", name=name, part=it.subject),
+                it.detail,
+                it.fix,
+            )
             for it in await check_host(await self._load(), name)
         ]
 

@@ -5,13 +5,14 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from bridge.common.invocation import program
+from bridge.common.invocation import localize
 from bridge.desktop.overlay import link
 from bridge.desktop.systemd import unit_path
 from bridge.install.autostart import render_unit
 from bridge.install.doctor.avatar import check_aituberkit, check_characters
 from bridge.install.doctor.home import check_bridge, check_hosts, check_memory
 from bridge.install.doctor.lanes import check_lanes
+from bridge.install.doctor.run import run_checks
 from bridge.settings.home import editing_config, load_settings
 from tests.support.bridge import running_bridge, write_config
 from tests.support.desktop import aituberkit, run
@@ -25,7 +26,8 @@ from tests.support.voice_engine import VoiceEngine
 def configure(home, model):
     def configure(**config):
         avatar = {"aivis_speech_url": "", "port": free_port()} | config.pop("avatar", {})
-        write_config(home, model.url, {"port": free_port(), "avatar": avatar} | config)
+        usual = {"port": free_port(), "avatar": avatar, "language": "en"}
+        write_config(home, model.url, usual | config)
         return load_settings(home)
 
     return configure
@@ -49,7 +51,7 @@ def test_a_working_bridge_passes_and_a_failure_shows_in_the_status(configure, mo
     ailing = run("doctor")
 
     assert ailing.returncode == 1
-    assert f"FAIL  Claude login: not logged in\n        Run `{program()} login`" in ailing.stdout
+    assert localize("login: not logged in\n        Run `avatar-bridge login`") in ailing.stdout
     assert "warn  fallback: there is none" in ailing.stdout
 
 
@@ -92,12 +94,12 @@ async def test_workers_on_other_machines_are_counted_and_asked(configure, model,
         assert any("Connected to NATS" in line for line in worker.stdout)
         said = await report(check_lanes, settings)
 
-    assert "has 1 worker, on " in said and "ok    lane gemini/far@" in said
+    assert ": 1 in all" in said and "ok    lane gemini/far@" in said
     assert "not set up" not in said and "ok    fallback: gemini → local" in said
 
 
 async def test_a_bridge_older_than_its_config_or_token_is_noticed(home, model):
-    async with running_bridge(home, model, None, {}):
+    async with running_bridge(home, model, None, {"language": "en"}):
         settings = load_settings(home)
         assert (await report(check_bridge, settings)).startswith("ok ")
 
@@ -107,17 +109,17 @@ async def test_a_bridge_older_than_its_config_or_token_is_noticed(home, model):
         assert "restart" not in await report(check_bridge, settings)
 
         with editing_config(home) as document:
-            document["language"] = "en"
+            document["language"] = "ja"
         assert "this has changed: language\n" in await report(check_bridge, settings)
 
         (home / "token").write_text("another", encoding="utf-8")
-        assert "refuses this home's token" in await report(check_bridge, load_settings(home))
+        assert "トークンを断られた" in await report(check_bridge, load_settings(home))
     assert "warn  bridge: is not running" in await report(check_bridge, settings)
 
 
 async def test_a_bridge_older_than_its_code_is_noticed(home, model, clock):
     clock.now = lambda: clock.local(1)
-    async with running_bridge(home, model, clock, {}):
+    async with running_bridge(home, model, clock, {"language": "en"}):
         assert "older than the installed code" in await report(check_bridge, load_settings(home))
 
 
@@ -128,6 +130,28 @@ async def test_a_model_that_cannot_be_used_is_named(configure, tmp_path):
 
     assert "FAIL  embedding model: memory.model_path is not a folder" in said
     assert "ok    index: 0 memories" in said
+
+
+async def test_a_qdrant_server_that_is_down_is_named(configure, tmp_path):
+    memory = {"model": "BAAI/bge-small-en", "model_path": str(tmp_path / "x")}
+    settings = configure(memory=memory | {"qdrant_url": f"http://127.0.0.1:{free_port()}"})
+
+    assert "FAIL  index: Qdrant at http://127.0.0.1" in await report(check_memory, settings)
+
+
+async def test_findings_follow_the_language_and_levels_do_not(configure, model, tmp_path):
+    model.otherwise = Status(404)
+    settings = configure(
+        language="ja",
+        avatar={"folder": str(aituberkit(tmp_path / "kit")), "browser": "absent"},
+        hosts={"local": {"ssh": f"ops@127.0.0.1:{free_port()}"}},
+    )
+
+    findings = [each async for each in run_checks(settings)]
+
+    assert {each.level for each in findings} == {"ok", "skip", "warn", "FAIL"}
+    texts = [text for each in findings for text in (each.detail, each.fix) if text]
+    assert not [text for text in texts if text.isascii()]
 
 
 async def test_a_missing_voice_or_vrm_is_named(configure, home):

@@ -1,14 +1,23 @@
+import asyncio
 import logging
+import sys
+from subprocess import PIPE
 
 import pytest
 from playwright.async_api import expect
 
+from bridge.desktop.command import own_command
 from bridge.settings.home import load_settings
 from tests.support.bridge import eventually
+from tests.support.claude_login import CODE, TOKEN, LoginServer
 from tests.support.mock_api import Status
 from tests.support.sshd import SSHD, Sshd
 
 pytestmark = pytest.mark.anyio
+
+linux = pytest.mark.skipif(
+    sys.platform != "linux", reason="Elsewhere a login may be in a keychain."
+)
 
 KEY = "a-key-that-stays-secret"
 
@@ -18,6 +27,15 @@ def sshd(tmp_path):
     if not SSHD:
         pytest.skip("sshd is not installed.")
     with Sshd(tmp_path / "server") as server:
+        yield server
+
+
+@pytest.fixture
+def login_server(tmp_path, model, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    with LoginServer(tmp_path / "login") as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
         yield server
 
 
@@ -70,16 +88,39 @@ async def test_a_local_model_location_and_documents_need_no_restart(
     assert (await bridge.http.get("/api/setup")).json() == {"has_model": True, "restart_for": []}
 
 
-async def test_a_login_made_in_a_terminal_needs_no_restart(start_bridge, monkeypatch):
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
+@linux
+async def test_the_page_runs_claude_codes_login_and_shows_why_it_failed(
+    login_server, start_bridge, model
+):
+    async def page_with(words):
+        return words in (page := (await bridge.http.get("/setup")).text) and page
+
     bridge = await start_bridge(lanes=["claude"], claude={"models": ["sonnet"]})
-    await eventually(lambda: not bridge.services.coordinator.is_set_up())
+    login_server.accepts = False
+    await take(bridge, "login")
+    await eventually(lambda: page_with("Couldn&#39;t log in"))
 
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "stand-in-key")
+    login_server.accepts = True
+    await take(bridge, "login")
 
-    assert await take(bridge, "claude")
-    assert bridge.services.coordinator.is_set_up()
+    assert TOKEN not in await eventually(lambda: page_with("もう使えるよ"))
     assert "うん。" in await bridge.say("やあ")
+
+
+@linux
+async def test_a_code_pasted_in_a_terminal_reaches_the_next_reply(
+    login_server, start_bridge, model, monkeypatch
+):
+    monkeypatch.delenv("BROWSER")
+    bridge = await start_bridge(lanes=["claude", "gemini"], claude={"models": ["sonnet"]})
+    await eventually(lambda: not bridge.services.coordinator.is_set_up(["claude"]))
+
+    login = await asyncio.create_subprocess_exec(*own_command("login"), stdin=PIPE, stdout=PIPE)
+    await login.stdout.readuntil(b"Paste code")
+    await login.communicate(f"{CODE}#state\n".encode())
+
+    assert login.returncode == 0
+    assert "うん。" in await bridge.say("やあ") and model.last.model.startswith("claude")
 
 
 async def test_a_server_is_added_only_with_its_own_fingerprint(bridge, home, sshd):

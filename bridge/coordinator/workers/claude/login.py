@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bridge.common.errors import UnavailableError
 from bridge.coordinator.workers.programs import secret_variables
+from bridge.settings.phrases import phrased
 
 
 def auth_command(*arguments: str) -> list[str]:
@@ -14,9 +15,14 @@ def auth_command(*arguments: str) -> list[str]:
     assert sdk and sdk.origin
     name = "claude.exe" if sys.platform == "win32" else "claude"
     if not (program := Path(sdk.origin).parent / "_bundled" / name).is_file():
-        advice = "The SDK has no Claude Code for this platform. Take `claude` out of `lanes`."
-        raise UnavailableError(f"There is no {program}.", advice)
+        raise phrased(UnavailableError, "no_claude_code", program=program)
     return [str(program), "auth", *arguments]
+
+
+def can_open_browser() -> bool:
+    """Without a desktop, the login would wait in silence for a browser that never opens."""
+    desktop = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME", "BROWSER")
+    return sys.platform != "linux" or any(map(os.environ.get, desktop))
 
 
 def auth_environment() -> dict[str, str]:

@@ -3,11 +3,9 @@
 from importlib.util import find_spec
 
 from bridge.common.errors import ConfigError
+from bridge.settings.phrases import phrased
 
 
 def require_nats() -> None:
     if not find_spec("nats"):
-        raise ConfigError(
-            "[nats] url is set, but the extra `nats` is not installed.",
-            'In avatar-bridge\'s folder and environment, run: pip install -e ".[nats]"',
-        )
+        raise phrased(ConfigError, "no_nats")
