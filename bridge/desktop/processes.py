@@ -73,7 +73,7 @@ class PidFile:
         try:
             self.write(os.getpid())
         except OSError as error:  # On a full disk the bridge must still start, to say so.
-            log.error("`avatar-bridge stop` will not find this process: %s", error)
+            log.error("The stop command will not find this process: %s", error)
         try:
             yield
         finally:
