@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from bridge.common.errors import InputError
 from bridge.common.files import shipped
+from bridge.common.invocation import localize
 from bridge.common.keys import Keys
 from bridge.settings import Settings
 from bridge.settings.clients import AvatarSettings
@@ -101,7 +102,10 @@ def page_url(avatar: AvatarSettings) -> str:
 def window_url(settings: Settings, now: float) -> str:
     """It holds a ticket and not the token, since it ends up in the browser's argv."""
     ticket = Keys(settings.token.get_secret_value()).issue("window", now + TICKET_SECONDS)
-    fragment = urlencode({"bridge": settings.avatar.bridge_url or settings.url, "ticket": ticket})
+    # The page keeps this for its notices, since it cannot ask a bridge that is down.
+    program = localize("avatar-bridge avatar").removesuffix(" avatar")
+    bridge = settings.avatar.bridge_url or settings.url
+    fragment = urlencode({"bridge": bridge, "program": program, "ticket": ticket})
     return f"{page_url(settings.avatar)}#{fragment}"
 
 

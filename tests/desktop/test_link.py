@@ -1,4 +1,7 @@
+import os
 import shlex
+import subprocess
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from hypothesis import given
@@ -109,3 +112,12 @@ def test_a_command_that_would_not_be_run_as_meant_is_refused(line):
 @given(st.lists(st.text("aあ \\\"'#-", min_size=1)))
 def test_quoted_words_come_back_as_they_were(words):
     assert overlay.split_command(shlex.join(words)) == words
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the command is for PowerShell there")
+def test_the_window_is_told_a_command_that_reaches_this_home_from_any_shell(home):
+    settings = load_settings()
+    [program] = parse_qs(urlsplit(overlay.window_url(settings, 0)).fragment)["program"]
+    bare = {"PATH": os.defpath, "HOME": str(home.parent)}
+    done = subprocess.run(f"{program} token", shell=True, env=bare, capture_output=True, text=True)
+    assert done.stdout.strip() == settings.token.get_secret_value()

@@ -9,11 +9,12 @@ import { SpeakQueue } from '@/features/messages/speakQueue'
 import home, { loadedModels } from '@/features/stores/home'
 import settings from '@/features/stores/settings'
 
+import { storedLink } from '../../patches/src/avatar-bridge/connection'
 import { Overlay } from '../../patches/src/avatar-bridge/overlay'
 import type { View } from '../../patches/src/avatar-bridge/overlay'
 
 let world: World
-let life: AbortController
+let mounted: AbortController
 let view: View
 const now = settings.getState
 
@@ -22,7 +23,7 @@ beforeEach(() => {
   mock.method(console, 'warn', () => {})
   mock.method(console, 'info', () => {})
   world = new World()
-  life = new AbortController()
+  mounted = new AbortController()
   said.length = loadedModels.length = 0
   Object.assign(engine, { up: true, sentenceMs: 0 })
   home.setState(home.getInitialState())
@@ -31,7 +32,7 @@ beforeEach(() => {
 })
 
 afterEach(async () => {
-  life.abort()
+  mounted.abort()
   await pass(5)
   mock.reset()
 })
@@ -45,10 +46,10 @@ async function pass(seconds = 0): Promise<void> {
 }
 
 function mount(): Overlay {
-  life.abort()
-  life = new AbortController()
-  setMaxListeners(20, life.signal)
-  return new Overlay((latest) => (view = latest), life.signal)
+  mounted.abort()
+  mounted = new AbortController()
+  setMaxListeners(20, mounted.signal)
+  return new Overlay((latest) => (view = latest), mounted.signal)
 }
 
 async function open(): Promise<Overlay> {
@@ -57,12 +58,18 @@ async function open(): Promise<Overlay> {
   return overlay
 }
 
+async function reload(): Promise<void> {
+  window.dispatchEvent(new Event('pagehide'))
+  home.setState({ chatProcessing: false })
+  await open()
+}
+
 async function report(id: number, text: string): Promise<void> {
   world.send('report', { id, text })
   await pass()
 }
 
-async function talkedInto(id: string): Promise<void> {
+async function switchOnBridge(id: string): Promise<void> {
   world.active = id
   world.send('character', { id })
   await pass()
@@ -78,7 +85,7 @@ test('the ticket is swapped once, and the token stays out of the plain page', as
 
   world.location.hash = `#bridge=${BRIDGE}&ticket=fresh`
   await open()
-  assert.deepEqual([view.trouble, Boolean(world.stream)], [null, true])
+  assert.deepEqual([view.connectionError, Boolean(world.stream)], [null, true])
 })
 
 test('a link to another machine that the owner declines is never called', async () => {
@@ -88,10 +95,17 @@ test('a link to another machine that the owner declines is never called', async 
   assert.deepEqual([...world.hosts], [BRIDGE])
 })
 
+test('the command for notices is taken only from a link whose ticket is accepted', async () => {
+  await open()
+  world.location.hash = `#bridge=${BRIDGE}&program=theirs&ticket=wrong`
+  await open()
+  assert.equal(storedLink()?.program, 'ours')
+})
+
 test('a window with no good ticket says how to get in', async () => {
   world.tickets.clear()
   await open()
-  assert.deepEqual([view.ready, view.trouble], [true, 'uninvited'])
+  assert.deepEqual([view.ready, view.connectionError], [true, 'unauthorized'])
 })
 
 test('the receiver stays off, and a card brings the chat log back', async () => {
@@ -184,10 +198,10 @@ test('it reconnects after an outage or a silence, and catches up', async () => {
   world.up = false
   world.stream!.close()
   await pass(10)
-  assert.equal(view.trouble, 'offline')
+  assert.equal(view.connectionError, 'offline')
   Object.assign(world, { up: true, active: 'haruto' })
   await pass(4)
-  assert.deepEqual([view.trouble, now().characterName], [null, 'HARUTO'])
+  assert.deepEqual([view.connectionError, now().characterName], [null, 'HARUTO'])
 
   const silent = world.stream
   await pass(46)
@@ -195,7 +209,7 @@ test('it reconnects after an outage or a silence, and catches up', async () => {
 })
 
 for (const mode of ['youtubeMode', 'slideMode', 'kioskModeEnabled', 'gameCommentaryEnabled']) {
-  test(`with ${mode} everyone is a guest, and a report in hand is left unsaid`, async () => {
+  test(`with ${mode} everyone is a guest, and a queued report is left unsaid`, async () => {
     await open()
     home.setState({ chatProcessing: true })
     await report(1, 'private')
@@ -232,7 +246,7 @@ test('a locked screen is away, and a covered window is not', async () => {
   assert.equal(world.stream, undefined)
 })
 
-test('without leave to see the lock, a hidden window is away', async () => {
+test('without the idle detection permission, a hidden window is away', async () => {
   world.screen.start = () => Promise.reject(new Error('NotAllowedError'))
   world.document.hidden = true
   await open()
@@ -246,7 +260,7 @@ test('without leave to see the lock, a hidden window is away', async () => {
 test('no report is taken until the browser allows sound', async () => {
   world.autoplay = false
   await open()
-  assert.deepEqual([view.silenced, world.stream], [true, undefined])
+  assert.deepEqual([view.soundBlocked, world.stream], [true, undefined])
   world.document.dispatchEvent(new Event('click'))
   await pass(1)
   assert.ok(world.stream)
@@ -255,7 +269,7 @@ test('no report is taken until the browser allows sound', async () => {
 test('name, voice and model change together, after the goodbye', async () => {
   await open()
   home.setState({ activeSpeech: { text: 'またね' } })
-  await talkedInto('haruto')
+  await switchOnBridge('haruto')
   assert.deepEqual([now().characterName, now().aivisSpeechSpeaker], ['HARUNO', '1'])
 
   home.setState({ activeSpeech: null })
@@ -268,31 +282,31 @@ test("a character with no model or voice gets AITuberKit's, not the last one's",
   settings.setState({ selectedVrmPath: '/vrm/mine.vrm', selectVoice: 'google' })
   await open()
   assert.deepEqual([loadedModels, now().selectVoice], [[], 'aivis_speech'])
-  await talkedInto('plain')
+  await switchOnBridge('plain')
   assert.equal(now().selectVoice, 'google')
-  await talkedInto('haruno')
+  await switchOnBridge('haruno')
   assert.deepEqual(loadedModels, ['/vrm/plain.vrm', '/vrm/mine.vrm'])
 })
 
-test('picking a VRM switches to its wearer, and any other VRM just stays on', async () => {
+test('picking a VRM switches to its character, and any other VRM is just kept', async () => {
   await open()
   settings.setState({ selectedVrmPath: '/vrm/boy.vrm' })
   await pass()
   assert.deepEqual([world.active, now().aivisSpeechSpeaker], ['haruto', '2'])
 
   settings.setState({ selectedVrmPath: '/vrm/other.vrm' })
-  await talkedInto('haruto')
+  await switchOnBridge('haruto')
   assert.deepEqual([world.active, now().selectedVrmPath], ['haruto', '/vrm/other.vrm'])
 })
 
-test('a character with no `vrm` wears its namesake in the list, or what was picked for it', async () => {
-  world.cast[1].vrm = world.cast[1].vrm_url = null
+test('a character with no `vrm` gets the file named after it, or the last pick', async () => {
+  world.characters[1].vrm = world.characters[1].vrm_url = null
   world.listedModels.push('haruto.vrm')
   const overlay = await open()
   const afterPicking = async (file: string, id: string) => {
     settings.setState({ selectedVrmPath: `/vrm/${file}` })
     await pass()
-    await overlay.pick(id)
+    await overlay.activate(id)
     return now().selectedVrmPath
   }
   assert.equal(await afterPicking('haruto.vrm', 'haruno'), '/vrm/default.vrm')
@@ -304,18 +318,18 @@ test('a character with no `vrm` wears its namesake in the list, or what was pick
 
 test("a `vrm` that AITuberKit's folder lacks is reported", async () => {
   world.listedModels = []
-  await (await open()).pick('plain')
+  await (await open()).activate('plain')
   assert.deepEqual([view.modelFailed, now().selectedVrmPath], [true, '/vrm/default.vrm'])
 })
 
 test('a missing voice has a substitute, and is explained until it turns up', async () => {
-  const haruto = world.cast[1]
+  const haruto = world.characters[1]
   const problems = [{ error: 'no Lux', advice: 'install it' }]
-  world.cast[1] = { ...haruto, problems, voice: { ...haruto.voice!, status: 'missing', substitute: '9' } }
-  await (await open()).pick('haruto')
+  world.characters[1] = { ...haruto, problems, voice: { ...haruto.voice!, status: 'missing', substitute: '9' } }
+  await (await open()).activate('haruto')
   assert.deepEqual([now().aivisSpeechSpeaker, view.shown?.problems], ['9', problems])
 
-  world.cast[1] = haruto
+  world.characters[1] = haruto
   await pass(3)
   assert.deepEqual([now().aivisSpeechSpeaker, view.shown?.problems], ['2', []])
 })
@@ -335,4 +349,30 @@ test('the chat log follows the bridge, but never in front of an audience', async
   world.log = [asked]
   await pass(4)
   assert.deepEqual(contents(), [])
+})
+
+for (const state of ['done', 'writing']) {
+  test(`a reply that is ${state} when the page has reloaded is spoken once`, async () => {
+    const earlier = { id: 1, report: null, message: 'Tea?', reply: 'Yes.', state: 'done' }
+    const reply = { ...earlier, id: 2, reply: 'Green.' }
+    world.log = [earlier]
+    await open()
+    home.setState({ chatProcessing: true })
+    world.log = [earlier, { ...reply, state }]
+    await reload()
+    await reload()
+    world.log = [earlier, reply]
+    await pass(4)
+    await reload()
+    assert.deepEqual(said, ['Green.'])
+  })
+}
+
+test('a reload repeats no earlier reply when the message never reached the bridge', async () => {
+  world.log = [{ id: 1, report: null, message: 'Tea?', reply: 'Yes.', state: 'done' }]
+  await open()
+  await pass(3)
+  home.setState({ chatProcessing: true })
+  await reload()
+  assert.deepEqual(said, [])
 })

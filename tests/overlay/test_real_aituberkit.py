@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.async_api import expect
 
+from bridge.common.invocation import localize
 from bridge.desktop.overlay import window_url
 from bridge.reports.delivery import RESEND_SECONDS
 from bridge.reports.outbox import Report
@@ -21,6 +22,7 @@ from tests.support.vrm import block_figure
 KIT = os.environ.get("TEST_AITUBERKIT", "")
 HARUNO, HARUTO, SUBSTITUTE = 888753760, 1234567008, 888753762
 NARROW = {"width": 420, "height": 760}
+FINISHED_REPLY = "SELECT 1 FROM chat_log WHERE state = 'done'"
 # Kiosk mode hides the settings, so the saved ones are changed.
 END_AUDIENCE = """() => addEventListener('pagehide', () => {
     const saved = JSON.parse(localStorage['avatar-bridge-settings'])
@@ -63,12 +65,12 @@ async def page(kit, tmp_path):
 @pytest.fixture
 def start(start_bridge, kit, engine, home, page, clock):
     async def start(vrm="春人.vrm", **config):
-        cast = [
+        characters = [
             {"id": "haruno", "name": "Haruno", "voice": {"speaker": HARUNO}},
             {"id": "haruto", "name": "Haruto", "voice": {"speaker": "Lux"}, "vrm": vrm},
         ]
         home.mkdir()
-        (home / "characters.json").write_text(json.dumps(cast), encoding="utf-8")
+        (home / "characters.json").write_text(json.dumps(characters), encoding="utf-8")
         (home / "春人.vrm").write_bytes(block_figure((0.2, 0.4, 1)))
         config["avatar"] = {"aivis_speech_url": engine.url, "port": urlsplit(kit).port}
         bridge = await start_bridge(**config)
@@ -189,7 +191,7 @@ async def test_switching_by_talking_and_on_screen(start, page, model, engine, tm
     assert bridge.services.characters.active.id == "haruto"
 
 
-async def test_characters_with_no_vrm_wear_their_namesakes_in_the_list(start, page):
+async def test_characters_with_no_vrm_get_the_files_named_after_them(start, page):
     await start(vrm=None)
     await in_settings(page, "character")
     await models(page).select_option("/vrm/haruto.vrm")
@@ -248,6 +250,34 @@ async def test_a_reply_outlives_a_reload_and_a_report_follows_a_stop_at_once(
     await page.get_by_test_id("chat-stop-button").click()
     await outbox.post(Report("test", "薬の時間。"))
     await page.wait_for_function("sounds.started == 3", timeout=12_000)  # The fallback takes 20 s.
+
+
+async def test_a_reply_that_ends_during_a_reload_is_spoken_and_a_draft_survives_one(
+    start, kit, page, model, engine
+):
+    bridge = await start()
+    finish = threading.Event()
+    model.script(lambda request: finish.wait(120) and "お待たせ。")
+    await send(page, "考えて")
+    await eventually(lambda: model.requests, 60)
+
+    async def load_after_the_reply(route):
+        finish.set()
+        await eventually(lambda: bridge.services.db.one(FINISHED_REPLY), 60)
+        await route.continue_()
+
+    await page.route("**/api/conversation*", load_after_the_reply)
+    await page.reload()
+    await heard(engine, "お待たせ")
+
+    box = page.get_by_test_id("chat-message-input")
+    await box.fill("書きかけ")
+    await page.reload()
+    await expect(box).to_have_value("書きかけ")
+    model.script("なあに。")
+    await box.press("Enter")
+    await heard(engine, "なあに")
+    assert [text for _, text in engine.spoken] == ["お待たせ。", "なあに。"]
 
 
 async def test_the_panel_shows_a_diff_and_a_script_below_the_figure_and_copies_the_line(
@@ -311,7 +341,7 @@ async def test_reports_wait_for_a_reply_a_lock_and_a_restart(
     await outbox.post(Report("test", "おかえり。"))
     await bridge.stop()
     await lock_screen(page, False)
-    await expect(problems(page)).to_contain_text("avatar open")
+    await expect(problems(page)).to_contain_text(localize("avatar-bridge restart"))
     await start_bridge(**bridge.config)
     await heard(engine, "おかえり")
     await expect(problems(page)).to_have_count(0)

@@ -1,6 +1,6 @@
 // A browser and a bridge, as far as the overlay touches them. Import it before the overlay.
 
-import type { Character } from '../../patches/src/avatar-bridge/wardrobe'
+import type { Character } from '../../patches/src/avatar-bridge/appearance'
 
 export const BRIDGE = 'http://127.0.0.1:8765'
 
@@ -9,11 +9,20 @@ function character(id: string, speaker: string, more: Partial<Character> = {}): 
   return { id, name: id.toUpperCase(), vrm: null, vrm_url: null, voice, problems: [], ...more }
 }
 
+function webStorage(items: () => Map<string, string>) {
+  return {
+    getItem: (key: string) => items().get(key) ?? null,
+    setItem: (key: string, value: string) => items().set(key, value),
+    removeItem: (key: string) => items().delete(key),
+  }
+}
+
 let world: World
 
 export class World {
   storage = new Map<string, string>()
-  location = { hash: `#bridge=${BRIDGE}&ticket=fresh`, pathname: '/bridge/', search: '' }
+  session = new Map<string, string>()
+  location = { hash: `#bridge=${BRIDGE}&program=ours&ticket=fresh`, pathname: '/bridge/', search: '' }
   document = Object.assign(new EventTarget(), { hidden: false, querySelector: () => null })
   screen = Object.assign(new EventTarget(), { screenState: 'unlocked', start: async () => {} })
   autoplay = true
@@ -26,7 +35,7 @@ export class World {
   holds = 0
   log?: object[]
   active = 'haruno'
-  cast = [
+  characters = [
     character('haruno', '1'),
     character('haruto', '2', { vrm: 'C:\\Models\\Boy.VRM', vrm_url: '/vrm?v=1' }),
     character('plain', '', { voice: null, vrm: '/vrm/plain.vrm' }),
@@ -36,7 +45,12 @@ export class World {
 
   constructor() {
     world = this
-    Object.assign(globalThis, { document: this.document, location: this.location })
+    const detect = function () {
+      return world.screen
+    }
+    const IdleDetector = Object.assign(detect, { requestPermission: async () => 'denied' })
+    const window = Object.assign(new EventTarget(), { IdleDetector })
+    Object.assign(globalThis, { window, document: this.document, location: this.location })
   }
 
   /** One byte at a time, as a network may cut it. */
@@ -74,27 +88,16 @@ export class World {
       return json({ waiting: !this.acknowledged.has(path.replace('hold', 'ack')) })
     }
     if (path.endsWith('/activate')) this.active = path.split('/')[3]
-    return json(this.cast.map((each) => ({ ...each, active: each.id === this.active })))
+    return json(this.characters.map((each) => ({ ...each, active: each.id === this.active })))
   }
 }
 
 new World() // The stores read localStorage as they are imported.
 
 Object.assign(globalThis, {
-  window: Object.assign(new EventTarget(), {
-    IdleDetector: Object.assign(
-      function () {
-        return world.screen
-      },
-      { requestPermission: async () => 'denied' }
-    ),
-  }),
   history: { replaceState: () => (world.location.hash = '') },
-  localStorage: {
-    getItem: (key: string) => world.storage.get(key) ?? null,
-    setItem: (key: string, value: string) => world.storage.set(key, value),
-    removeItem: (key: string) => world.storage.delete(key),
-  },
+  localStorage: webStorage(() => world.storage),
+  sessionStorage: webStorage(() => world.session),
   AudioContext: class {
     resume = () => new Promise((resolve) => world.autoplay && resolve(null))
     close = async () => {}

@@ -8,6 +8,8 @@ import { SpeakQueue } from '@/features/messages/speakQueue'
 import homeStore from '@/features/stores/home'
 import settingsStore from '@/features/stores/settings'
 
+import { onAbort } from './lifetime'
+
 /** Whether people other than the owner are watching, or may be typing. */
 export function hasAudience(): boolean {
   const now = settingsStore.getState()
@@ -21,7 +23,7 @@ export class PrivateLog {
   /** The reply that is open was asked for before the audience came. */
   private replyIsPrivate = false
 
-  constructor(life: AbortSignal) {
+  constructor(signal: AbortSignal) {
     const { upsertMessage } = homeStore.getState()
     const { partialize } = homeStore.persist.getOptions()
     // The saved log is always the owner's, so a reload in front of an audience loses none of it.
@@ -33,7 +35,9 @@ export class PrivateLog {
         this.hidden && this.replyIsPrivate ? this.keepHidden(message) : upsertMessage(message),
     })
     const follow = () => (hasAudience() ? this.hide() : this.restore())
-    const subscriptions = [
+    follow()
+    onAbort(
+      signal,
       settingsStore.subscribe(follow),
       homeStore.subscribe((now, before) => {
         // AITuberKit writes a reply to the log once more, just after it has marked it as ended.
@@ -41,14 +45,12 @@ export class PrivateLog {
           queueMicrotask(() => (this.replyIsPrivate = false))
         }
       }),
-    ]
-    follow()
-    life.addEventListener('abort', () => {
-      subscriptions.forEach((end) => end())
-      this.restore()
-      homeStore.persist.setOptions({ partialize })
-      homeStore.setState({ upsertMessage })
-    })
+      () => {
+        this.restore()
+        homeStore.persist.setOptions({ partialize })
+        homeStore.setState({ upsertMessage })
+      }
+    )
   }
 
   private hide(): void {
@@ -67,7 +69,7 @@ export class PrivateLog {
   }
 
   private keepHidden(message: Partial<Message>): void {
-    // Text is logged before it is spoken, and only the newest dispatcher may speak.
+    // Only the newest dispatcher may speak, so this mutes the text before it reaches the engine.
     createSpeechDispatcher('avatar-bridge-muted')
     const log = [...this.hidden!]
     const index = message.id ? log.findIndex(({ id }) => id === message.id) : -1

@@ -9,9 +9,10 @@ import { getSessionId } from '@/utils/sessionId'
 
 import { hasAudience } from './audience'
 import { call } from './connection'
-import { Playback, reportMessages, untilModelLoaded } from './playback'
-import { isReplying } from './quiet'
-import { words } from './words'
+import { onAbort, poll } from './lifetime'
+import { phrases } from './phrases'
+import { Playback, entriesOf, reportMessages, untilModelLoaded } from './playback'
+import { untilQuiet } from './quiet'
 
 type LogEntry = {
   id: number
@@ -23,24 +24,28 @@ type LogEntry = {
 }
 
 const POLL_MS = 3_000
+const ASKED_AFTER_KEY = 'avatar-bridge-asked-after'
 
 export class History {
   /** The entries that were last put on the screen. */
   private shown: LogEntry[] | null = null
-  /** The entry whose reply was still being written when this page loaded. */
-  private awaited?: number
+  /** Set if a reload interrupted a reply, which is then the newest reply with an id above this. */
+  private askedAfter: number | null
 
-  constructor(private life: AbortSignal) {
-    const poll = () =>
-      this.sync().catch((error) => console.info('avatar-bridge: the chat log was not read', error))
-    const polling = setInterval(poll, POLL_MS)
-    void poll()
-    life.addEventListener('abort', () => clearInterval(polling))
+  constructor(private signal: AbortSignal) {
+    this.askedAfter = JSON.parse(sessionStorage.getItem(ASKED_AFTER_KEY) ?? 'null')
+    window.addEventListener('pagehide', () => this.saveOpenReply(), { signal })
+    onAbort(
+      signal,
+      // The owner's next message makes the earlier reply out of date.
+      homeStore.subscribe(({ chatProcessing }) => chatProcessing && (this.askedAfter = null))
+    )
+    poll(() => this.sync(), POLL_MS, signal)
   }
 
   private mayChange(): boolean {
     const busy = homeStore.getState().chatProcessing
-    return !(busy || this.life.aborted || document.hidden || hasAudience())
+    return !(busy || this.signal.aborted || document.hidden || hasAudience())
   }
 
   private async sync(): Promise<void> {
@@ -51,20 +56,29 @@ export class History {
     if (!this.mayChange() || homeStore.getState().chatLog !== chatLog) return
     if (JSON.stringify(entries) === JSON.stringify(this.shown)) return
     const receipt = this.justForgot(entries) ? lastExchange(chatLog) : []
-    if (!this.shown) this.awaited = entries.filter(({ state }) => state === 'writing').pop()?.id
+    const newest = entries.filter(({ report }) => report === null).pop()
+    // A window that `avatar open` has replaced inherits no session storage.
+    if (!this.shown && newest?.state === 'writing') this.askedAfter = newest.id - 1
     this.shown = entries
     homeStore.setState({ chatLog: [...entries.flatMap(messagesOf), ...receipt] })
-    await this.speakAwaited(entries)
+    if (newest) await this.speakIfInterrupted(newest)
   }
 
-  /** AITuberKit's server reads a reply to its end even when the page that asked has gone. */
-  private async speakAwaited(entries: LogEntry[]): Promise<void> {
-    const entry = entries.find(({ id, state }) => id === this.awaited && state !== 'writing')
-    if (!entry) return
-    this.awaited = undefined
+  private saveOpenReply(): void {
+    const isOpen = homeStore.getState().chatProcessing && !hasAudience()
+    const newestId = Math.max(0, ...(this.shown ?? []).map(({ id }) => id))
+    sessionStorage.setItem(ASKED_AFTER_KEY, JSON.stringify(isOpen ? newestId : this.askedAfter))
+  }
+
+  /** The bridge finishes it, because AITuberKit's server reads on after the page has gone. */
+  private async speakIfInterrupted({ id, state, reply }: LogEntry): Promise<void> {
+    if (state === 'writing' || id <= (this.askedAfter ?? Infinity)) return
     await untilModelLoaded()
-    const isWanted = () => !this.life.aborted && !hasAudience()
-    if (isWanted() && !isReplying()) await new Playback(entry.reply).play(isWanted)
+    await untilQuiet()
+    if (this.askedAfter === null) return
+    this.askedAfter = null
+    const isWanted = () => !this.signal.aborted && !hasAudience()
+    if (isWanted()) await new Playback(reply).play(isWanted)
   }
 
   /** The receipt for forgetting is never stored, so it stays on the screen until the next change. */
@@ -81,8 +95,8 @@ function lastExchange(chatLog: Message[]): Message[] {
 }
 
 function messagesOf({ id, report, message, reply, name, state }: LogEntry): Message[] {
-  const entries = reply ? new Playback(reply).entries : []
-  if (state === 'cut_off') entries.push({ role: 'assistant', content: words().cutOff })
+  const entries = entriesOf(reply)
+  if (state === 'cut_off') entries.push({ role: 'assistant', content: phrases().cutOff })
   const named = entries.map((entry) => ({ ...entry, userName: name }))
   if (report !== null) return reportMessages(report, named)
   const asked = message ? [{ role: 'user', content: message }] : []

@@ -1,14 +1,15 @@
 /* eslint-disable */
 // Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
-// Two labels that AITuberKit draws wrongly once there are several characters. No store reaches
-// them, so they are corrected in the page after each render.
+// Two labels that AITuberKit draws wrongly once there are several characters. No setting
+// controls them, so they are corrected in the page after each render.
 
 import { messageSelectors } from '@/features/messages/messageSelectors'
 import homeStore from '@/features/stores/home'
 import settingsStore from '@/features/stores/settings'
 
-/** Returns what stops it. */
-export function correctLabels(): () => void {
+import { onAbort } from './lifetime'
+
+export function correctLabels(signal: AbortSignal): void {
   const correct = () => {
     nameSpeakers()
     listCurrentModel()
@@ -18,13 +19,11 @@ export function correctLabels(): () => void {
   const unsubscribe = homeStore.subscribe((now, before) => {
     if (now.chatLog !== before.chatLog) nameSpeakers()
   })
-  return () => {
-    observer.disconnect()
-    unsubscribe()
-  }
+  onAbort(signal, unsubscribe, () => observer.disconnect())
+  correct()
 }
 
-/** AITuberKit heads every reply with the present name. The overlay keeps its own in `userName`. */
+/** AITuberKit heads every reply with the current name. The speaker's name is in `userName`. */
 function nameSpeakers(): void {
   const messages = messageSelectors.getTextAndImageMessages(homeStore.getState().chatLog)
   document.querySelectorAll<HTMLElement>('[data-testid=chat-message-assistant]').forEach((row) => {

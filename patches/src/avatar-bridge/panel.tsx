@@ -6,30 +6,26 @@ import { useState } from 'react'
 
 import settingsStore from '@/features/stores/settings'
 
+import type { Problem } from './appearance'
+import { storedLink } from './connection'
 import type { Overlay, View } from './overlay'
+import { phrases } from './phrases'
 import { STYLES } from './styles'
-import type { Problem } from './wardrobe'
-import { words } from './words'
 import { Card, WorkPanel } from './work'
 
 const CUES = /\[(neutral|happy|angry|sad|relaxed|surprised|motion:[^\]]*)\]/g
+const FLAGS = ['unsent', 'soundBlocked', 'modelFailed'] as const
 
 export function Panel({ view, overlay }: { view: View; overlay: Overlay }) {
-  const say = words(settingsStore((settings) => settings.selectLanguage))
+  const say = phrases(settingsStore((settings) => settings.selectLanguage))
   const logSide = settingsStore((settings) => settings.chatLogPosition)
   const [dismissed, setDismissed] = useState<string[]>([])
-  // Advice and plans name files, hosts and commands, which an audience has no business seeing.
+  // Advice and plans name files, hosts and commands, which an audience must not see.
   if (view.audience) return null
-  const own = [
-    view.trouble,
-    view.unsent && 'unsent',
-    view.silenced && 'silenced',
-    view.modelFailed && 'model',
-  ] as const
-  const problems: Problem[] = [
-    ...own.flatMap((key) => (key ? { error: say[key][0], advice: say[key][1] } : [])),
-    ...(view.shown?.problems ?? []).filter(({ error }) => !dismissed.includes(error)),
-  ]
+  const fields = { program: storedLink()?.program ?? say.program, character: view.shown?.id }
+  const fill = (text: string) => text.replace(/\{(\w+)\}/g, (_, key) => Reflect.get(fields, key))
+  const notices = [view.connectionError ?? [], FLAGS.filter((flag) => view[flag])].flat()
+  const problems = (view.shown?.problems ?? []).filter(({ error }) => !dismissed.includes(error))
   return (
     <>
       <style dangerouslySetInnerHTML={{ __html: STYLES }} />
@@ -48,37 +44,50 @@ export function Panel({ view, overlay }: { view: View; overlay: Overlay }) {
               </button>
             </div>
           ))}
+          {notices.map((key) => (
+            <Notice key={key} error={say[key][0]} advice={fill(say[key][1])} />
+          ))}
           {problems.map(({ error, advice }) => (
-            <div key={error} role="status" className="ab-bubble">
-              {view.shown?.problems.some((problem) => problem.error === error) && (
-                <button
-                  aria-label={say.close}
-                  className="ab-close"
-                  onClick={() => setDismissed([...dismissed, error])}
-                >
-                  ×
-                </button>
-              )}
-              <strong>{error}</strong>
-              <div>{advice}</div>
-            </div>
+            <Notice
+              key={error}
+              error={error}
+              advice={advice}
+              onClose={() => setDismissed([...dismissed, error])}
+            />
           ))}
         </div>
-        {!view.trouble && <WorkPanel />}
+        {!view.connectionError && <WorkPanel />}
       </div>
-      <div className="ab-cast">
-        {view.cast.length > 1 &&
-          view.cast.map(({ id, name, active }) => (
+      <div className="ab-characters">
+        {view.characters.length > 1 &&
+          view.characters.map(({ id, name, active }) => (
             <button
               key={id}
               aria-pressed={active}
               className="ab-bubble"
-              onClick={() => overlay.pick(id)}
+              onClick={() => overlay.activate(id)}
             >
               {name}
             </button>
           ))}
       </div>
     </>
+  )
+}
+
+/** Text between backticks is a command, which one click selects. */
+function Notice({ error, advice, onClose }: Problem & { onClose?: () => void }) {
+  return (
+    <div role="status" className="ab-bubble">
+      {onClose && (
+        <button aria-label={phrases().close} className="ab-close" onClick={onClose}>
+          ×
+        </button>
+      )}
+      <strong>{error}</strong>
+      <div>
+        {advice.split('`').map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}
+      </div>
+    </div>
   )
 }

@@ -1,7 +1,7 @@
 /* eslint-disable */
 // Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
-// Logging and speaking one report. AITuberKit's `speakMessageHandler` is not used: it puts a space
-// after every full stop in the log (`restic. conf`), and does not tell whether any sound was made.
+// Turning the bridge's text into log entries and speech. AITuberKit's `speakMessageHandler` is not
+// used: it logs a space after every full stop (`restic. conf`), and does not report a failed sound.
 
 import { SpeechSegmenter } from '@/features/chat/speechPipeline/speechSegmenter'
 import { isSpeakableText } from '@/features/chat/speechPipeline/tagExtractors'
@@ -11,6 +11,8 @@ import { preprocessMessage, speakCharacter } from '@/features/messages/speakChar
 import { SpeakQueue } from '@/features/messages/speakQueue'
 import homeStore from '@/features/stores/home'
 import settingsStore from '@/features/stores/settings'
+
+import { sleep } from './lifetime'
 
 export type Entry = { role: 'assistant' | 'code'; content: string }
 /** `interrupted` is by the owner's message, and `stopped` by the stop button or the microphone. */
@@ -24,37 +26,42 @@ let sessions = 0
 
 /** AITuberKit drops sound while it has no figure, as just after a reload. */
 export async function untilModelLoaded(): Promise<void> {
-  for (let waited = 0; !getCharacterRenderer() && waited < MODEL_MS; waited += POLL_MS) await tick()
+  for (let waited = 0; !getCharacterRenderer() && waited < MODEL_MS; waited += POLL_MS) {
+    await sleep(POLL_MS)
+  }
+}
+
+/** The text as the chat log shows it: each card is an entry of its own. */
+export function entriesOf(text: string): Entry[] {
+  const entries: Entry[] = []
+  for (const event of segment(text)) {
+    const last = entries[entries.length - 1]
+    if (event.kind === 'code') {
+      entries.push({ role: 'code', content: event.content })
+    } else if (event.kind === 'display') {
+      if (last?.role === 'assistant') last.content += event.text
+      else entries.push({ role: 'assistant', content: event.text })
+    }
+  }
+  return entries
+}
+
+/** The text is part of each id, because report ids start again after a restore. */
+export function reportMessages(reportId: number, entries: Entry[]): Message[] {
+  return entries.map((it, index) => ({ ...it, id: `report ${reportId} ${index} ${it.content}` }))
 }
 
 export class Playback {
-  readonly entries: Entry[] = []
   private unheard = new Set<Talk>()
   private hasSpeech: boolean
 
   constructor(text: string) {
-    const segmenter = new SpeechSegmenter()
-    for (const event of [...segmenter.push(text.trim()), ...segmenter.flush()]) {
-      const last = this.entries[this.entries.length - 1]
-      if (event.kind === 'code') {
-        this.entries.push({ role: 'code', content: event.content })
-      } else if (event.kind === 'display') {
-        if (last?.role === 'assistant') last.content += event.text
-        else this.entries.push({ role: 'assistant', content: event.text })
-      } else if (makesSound(event.text)) {
-        const emotion = (event.emotionTag.slice(1, -1) || 'neutral') as Talk['emotion']
-        this.unheard.add({ message: event.text, emotion, motion: event.motionTag })
-      }
+    for (const event of segment(text)) {
+      if (event.kind !== 'speech' || !makesSound(event.text)) continue
+      const emotion = (event.emotionTag.slice(1, -1) || 'neutral') as Talk['emotion']
+      this.unheard.add({ message: event.text, emotion, motion: event.motionTag })
     }
     this.hasSpeech = this.unheard.size > 0
-  }
-
-  /** Adds nothing the second time, even after a reload. Report ids start again after a restore. */
-  log(reportId: number): void {
-    for (const message of reportMessages(reportId, this.entries)) {
-      const { chatLog, upsertMessage } = homeStore.getState()
-      if (!chatLog.some(({ id }) => id === message.id)) upsertMessage(message)
-    }
   }
 
   /** Speaks the sentences that have not yet been played to their end. */
@@ -80,7 +87,7 @@ export class Playback {
     const unsubscribe = homeStore.subscribe((now) => (interrupted ||= now.chatProcessing))
     let silentMs = 0
     while (pending.size && isWanted() && !isStopped() && silentMs < SYNTHESIS_MS) {
-      await tick()
+      await sleep(POLL_MS)
       silentMs = homeStore.getState().activeSpeech ? 0 : silentMs + POLL_MS
     }
     unsubscribe()
@@ -92,14 +99,11 @@ export class Playback {
   }
 }
 
-export function reportMessages(reportId: number, entries: Entry[]): Message[] {
-  return entries.map((entry, index) => ({ ...entry, id: `report ${reportId} ${index} ${entry.content}` }))
+function segment(text: string) {
+  const segmenter = new SpeechSegmenter()
+  return text.trim() ? [...segmenter.push(text.trim()), ...segmenter.flush()] : []
 }
 
 function makesSound(text: string): boolean {
   return isSpeakableText(text) && Boolean(preprocessMessage(text, settingsStore.getState()))
-}
-
-function tick(): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, POLL_MS))
 }

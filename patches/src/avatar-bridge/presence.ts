@@ -6,23 +6,23 @@ type Detector = EventTarget & {
   screenState: 'locked' | 'unlocked' | null
   start(options: { signal: AbortSignal }): Promise<void>
 }
-type Detectors = { new (): Detector; requestPermission(): Promise<PermissionState> }
+type DetectorClass = { new (): Detector; requestPermission(): Promise<PermissionState> }
 
 export class Presence {
   /** A browser keeps a page silent until its first click, unless it was started not to. */
-  silenced = true
+  soundBlocked = true
   private detector?: Detector
-  private detectors = (window as { IdleDetector?: Detectors }).IdleDetector
+  private detectorClass = (window as { IdleDetector?: DetectorClass }).IdleDetector
 
   constructor(
     private onChange: () => void,
-    private life: AbortSignal
+    private signal: AbortSignal
   ) {
-    document.addEventListener('visibilitychange', onChange, { signal: life })
+    document.addEventListener('visibilitychange', onChange, { signal })
     for (const gesture of ['click', 'keyup']) {
-      document.addEventListener(gesture, () => this.allowSound(), { signal: life })
+      document.addEventListener(gesture, () => this.allowSound(), { signal })
     }
-    document.addEventListener('click', () => void this.askToSeeLock(), { once: true, signal: life })
+    document.addEventListener('click', () => void this.requestPermission(), { once: true, signal })
     const probe = new AudioContext()
     void probe.resume().then(() => {
       this.allowSound()
@@ -31,34 +31,34 @@ export class Presence {
     void this.watchLock()
   }
 
-  /** Without the permission, all we know is that a locked screen hides every window. */
+  /** Without the permission, a hidden window counts as away, since a locked screen hides it. */
   get away(): boolean {
     const screen = this.detector?.screenState
     return screen ? screen === 'locked' : document.hidden
   }
 
   private allowSound(): void {
-    if (!this.silenced) return
-    this.silenced = false
+    if (!this.soundBlocked) return
+    this.soundBlocked = false
     this.onChange()
   }
 
-  private async askToSeeLock(): Promise<void> {
-    if (!this.detector && (await this.detectors?.requestPermission()) === 'granted') {
+  private async requestPermission(): Promise<void> {
+    if (!this.detector && (await this.detectorClass?.requestPermission()) === 'granted') {
       await this.watchLock()
     }
   }
 
   private async watchLock(): Promise<void> {
-    if (!this.detectors) return
-    const detector = new this.detectors()
+    if (!this.detectorClass) return
+    const detector = new this.detectorClass()
     detector.addEventListener('change', this.onChange)
     try {
-      await detector.start({ signal: this.life })
+      await detector.start({ signal: this.signal })
       this.detector = detector
       this.onChange()
     } catch (error) {
-      if (!this.life.aborted) console.info('avatar-bridge: cannot see the screen lock', error)
+      if (!this.signal.aborted) console.info('avatar-bridge: cannot see the screen lock', error)
     }
   }
 }

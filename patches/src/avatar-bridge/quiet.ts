@@ -5,14 +5,16 @@
 import { SpeakQueue } from '@/features/messages/speakQueue'
 import homeStore from '@/features/stores/home'
 
+import { onAbort } from './lifetime'
+
 const KEYS = ['chatProcessing', 'activeSpeech', 'chatProcessingCount', 'isSpeaking'] as const
 // A sentence may never come back from the engine, and `isSpeaking` stays set after the engine
-// fails, so each is believed only for so long without a change.
+// fails, so each is ignored after this long without a change.
 const SENTENCE_MS = 20_000
 const SPEAKING_MS = 2_000
 
 /** A stop leaves unsaid sentences counted, and reports and live comments wait for a count of zero. */
-export function resetCountOnStop(life: AbortSignal): void {
+export function resetCountOnStop(signal: AbortSignal): void {
   let stopToken = SpeakQueue.currentStopToken
   const unsubscribe = homeStore.subscribe(({ chatProcessingCount }) => {
     const stopped = stopToken !== SpeakQueue.currentStopToken
@@ -20,12 +22,13 @@ export function resetCountOnStop(life: AbortSignal): void {
     // A sentence that was playing is still counted down afterwards.
     if (stopped || chatProcessingCount < 0) homeStore.setState({ chatProcessingCount: 0 })
   })
-  life.addEventListener('abort', unsubscribe)
+  onAbort(signal, unsubscribe)
 }
 
-export function isReplying(): boolean {
-  const { chatProcessing, activeSpeech } = homeStore.getState()
-  return chatProcessing || Boolean(activeSpeech)
+/** Whether a reply is open, or a sentence is being synthesised or played. */
+export function isBusy(): boolean {
+  const { chatProcessing, activeSpeech, chatProcessingCount } = homeStore.getState()
+  return chatProcessing || Boolean(activeSpeech) || chatProcessingCount > 0
 }
 
 /** With `orNextReply`, it also ends as the owner sends another message. */
@@ -41,18 +44,18 @@ export function untilQuiet({ orNextReply = false } = {}): Promise<void> {
       finish()
       homeStore.setState({ chatProcessingCount: 0 })
     }
-    const look = () => {
+    const check = () => {
       clearTimeout(timer)
-      const { chatProcessingCount, isSpeaking } = homeStore.getState()
-      if (isReplying()) return
+      const { chatProcessing, activeSpeech, chatProcessingCount, isSpeaking } = homeStore.getState()
+      if (chatProcessing || activeSpeech) return
       if (chatProcessingCount > 0) timer = setTimeout(giveUp, SENTENCE_MS)
       else if (isSpeaking) timer = setTimeout(finish, SPEAKING_MS)
       else finish()
     }
     const unsubscribe = homeStore.subscribe((now, before) => {
       if (orNextReply && now.chatProcessing && !before.chatProcessing) finish()
-      else if (KEYS.some((key) => now[key] !== before[key])) look()
+      else if (KEYS.some((key) => now[key] !== before[key])) check()
     })
-    look()
+    check()
   })
 }

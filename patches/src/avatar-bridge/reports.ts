@@ -6,16 +6,17 @@
 import homeStore from '@/features/stores/home'
 
 import { call } from './connection'
-import { Playback, untilModelLoaded } from './playback'
+import { onAbort, poll } from './lifetime'
+import { Playback, entriesOf, reportMessages, untilModelLoaded } from './playback'
 import type { Entry } from './playback'
-import { isReplying, untilQuiet } from './quiet'
+import { isBusy, untilQuiet } from './quiet'
 
-export type Report = { id: number; text: string }
+type Report = { id: number; text: string }
 export type Unheard = { id: number; entries: Entry[] }
 
 type Delivery = Report & {
   playback: Playback
-  /** In line to be spoken, or being spoken. */
+  /** Waiting to be spoken, or being spoken. */
   queued: boolean
   onScreen: boolean
   /** The owner cut it short, so the rest waits until they have sent a message. */
@@ -32,24 +33,18 @@ export class Reports {
   private busy = false
 
   constructor(
-    private untilDressed: () => Promise<void>,
+    private untilCharacterApplied: () => Promise<void>,
     private onUnheard: (unheard: Unheard[]) => void,
-    life: AbortSignal
+    signal: AbortSignal
   ) {
-    const holding = setInterval(() => {
-      this.deliveries.forEach(({ id, queued }) => queued && void this.hold(id))
-    }, HOLD_MS)
+    poll(() => Promise.all(this.queued().map(({ id }) => this.hold(id))), HOLD_MS, signal)
     const unsubscribe = homeStore.subscribe((now, before) => {
       if (now.chatProcessing && !before.chatProcessing) this.resumeStopped()
     })
-    life.addEventListener('abort', () => {
-      unsubscribe()
-      clearInterval(holding)
-      this.clear()
-    })
+    onAbort(signal, unsubscribe, () => this.clear())
   }
 
-  /** A report that found no voice is tried again each time that the bridge resends it. */
+  /** A report that made no sound is tried again each time that the bridge resends it. */
   add({ id, text }: Report): void {
     if (this.delivered.get(id) === text) return void this.acknowledge({ id, text })
     if (this.deliveries.get(id)?.text !== text) {
@@ -74,6 +69,10 @@ export class Reports {
     this.showUnheard()
   }
 
+  private queued(): Delivery[] {
+    return [...this.deliveries.values()].filter(({ queued }) => queued)
+  }
+
   private resumeStopped(): void {
     this.deliveries.forEach((delivery) => {
       if (delivery.stopped) Object.assign(delivery, { stopped: false, queued: true })
@@ -85,7 +84,7 @@ export class Reports {
     if (this.busy) return
     this.busy = true
     try {
-      for (let next; (next = [...this.deliveries.values()].find(({ queued }) => queued)); ) {
+      for (let next; (next = this.queued()[0]); ) {
         await this.say(next)
         this.showUnheard()
       }
@@ -98,11 +97,11 @@ export class Reports {
     const { id, playback } = delivery
     const isWanted = () => this.deliveries.get(id) === delivery
     await untilQuiet()
-    await this.untilDressed()
+    await this.untilCharacterApplied()
     await untilModelLoaded()
     if (!(await this.hold(id))) this.deliveries.delete(id)
-    if (!isWanted() || isReplying()) return
-    playback.log(id)
+    if (!isWanted() || isBusy()) return
+    addToLog(delivery)
     const outcome = await playback.play(isWanted)
     if (outcome === 'heard') {
       await this.acknowledge(delivery)
@@ -135,6 +134,14 @@ export class Reports {
 
   private showUnheard(): void {
     const shown = [...this.deliveries.values()].filter(({ onScreen }) => onScreen)
-    this.onUnheard(shown.map(({ id, playback }) => ({ id, entries: playback.entries })))
+    this.onUnheard(shown.map(({ id, text }) => ({ id, entries: entriesOf(text) })))
+  }
+}
+
+/** Adds nothing the second time, even after a reload. */
+function addToLog({ id: reportId, text }: Report): void {
+  for (const message of reportMessages(reportId, entriesOf(text))) {
+    const { chatLog, upsertMessage } = homeStore.getState()
+    if (!chatLog.some(({ id }) => id === message.id)) upsertMessage(message)
   }
 }

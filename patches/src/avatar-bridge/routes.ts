@@ -5,19 +5,17 @@
 
 import settingsStore from '@/features/stores/settings'
 
+import { poll } from './lifetime'
+
 const REQUEST_MS = 30_000
 
-/** Returns what stops it. */
-export function keepRoutesCompiled(): () => void {
+export function keepRoutesCompiled(signal: AbortSignal): void {
   const request = () => {
     const engine = settingsStore.getState().selectVoice === 'voicevox' ? 'voicevox' : 'aivisspeech'
     // Every message also calls the last, and no route answers while another is being compiled.
-    for (const route of ['/api/ai/custom/', `/api/tts-${engine}/`, '/api/save-chat-log/']) {
-      // Each takes only POST, so it refuses a GET without doing anything.
-      fetch(route).catch((error) => console.info('avatar-bridge: a route was not reached', error))
-    }
+    const routes = ['/api/ai/custom/', `/api/tts-${engine}/`, '/api/save-chat-log/']
+    // Each takes only POST, so it refuses a GET without doing anything.
+    return Promise.all(routes.map((route) => fetch(route)))
   }
-  request()
-  const repeating = setInterval(request, REQUEST_MS)
-  return () => clearInterval(repeating)
+  poll(request, REQUEST_MS, signal)
 }

@@ -1,12 +1,13 @@
 /* eslint-disable */
 // Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
-// The settings of AITuberKit's that the overlay decides.
+// The AITuberKit settings that the overlay sets, and sets again if they are changed.
 
 import homeStore from '@/features/stores/home'
 import settingsStore from '@/features/stores/settings'
 
 import { hasAudience } from './audience'
 import { storedLink } from './connection'
+import { onAbort } from './lifetime'
 
 export type Settings = ReturnType<typeof settingsStore.getState>
 
@@ -23,17 +24,18 @@ const FIXED: Partial<Settings> = {
   clientId: '',
 }
 
-export class HeldSettings {
+export class EnforcedSettings {
   private voice: Partial<Settings> = {}
 
-  constructor(life: AbortSignal) {
+  constructor(signal: AbortSignal) {
     // Under a name of its own, so that AITuberKit's plain page keeps its settings.
     settingsStore.persist.setOptions({ name: STORE_NAME })
     void settingsStore.persist.rehydrate()
     if (!hasAudience()) settingsStore.setState({ chatLogMode: 'chat-log' })
     homeStore.setState({ showIntroduction: false })
     this.enforce()
-    const subscriptions = [
+    onAbort(
+      signal,
       settingsStore.subscribe(() => this.enforce()),
       homeStore.subscribe(({ chatLog }, before) => {
         const added = chatLog.slice(before.chatLog.length)
@@ -41,13 +43,12 @@ export class HeldSettings {
         if (added.some(({ role }) => role === 'code') && !hasAudience()) {
           settingsStore.setState({ chatLogMode: 'chat-log' })
         }
-      }),
-    ]
-    life.addEventListener('abort', () => subscriptions.forEach((end) => end()))
+      })
+    )
   }
 
-  /** Held, because a change of language would swap the voice for Google's. */
-  holdVoice(voice: Partial<Settings>): void {
+  /** The voice is enforced too, because a change of language would swap the voice for Google's. */
+  setVoice(voice: Partial<Settings>): void {
     this.voice = voice
     this.enforce()
   }

@@ -14,8 +14,10 @@ pre[data-testid=chat-message-code], [data-testid=chat-message-code] pre {
   background: #fff; color: #26222e; line-height: 1.35; tab-size: 4; overflow-wrap: anywhere;
 }
 
-.ab-cast, .ab-dock { position: fixed; z-index: 20; display: flex; gap: 6px; font-size: 13px }
-.ab-cast { top: 34px; right: 24px }
+.ab-characters, .ab-dock {
+  position: fixed; z-index: 20; display: flex; gap: 6px; font-size: 13px;
+}
+.ab-characters { top: 34px; right: 24px }
 /* On the side where the chat log is not. */
 .ab-dock {
   bottom: 136px; left: 16px; width: 340px; max-height: calc(100vh - 230px);
@@ -25,11 +27,12 @@ pre[data-testid=chat-message-code], [data-testid=chat-message-code] pre {
 .ab-dock > * { pointer-events: auto }
 .ab-notices { display: grid; gap: 6px; overflow-y: auto }
 .ab-notices:empty { display: none }
+.ab-notices code { font-size: 12px; white-space: pre-wrap; user-select: all; background: #f1eff5 }
 .ab-bubble {
   padding: 8px 14px; border-radius: 16px; background: #fffffff2; color: #26222e;
   box-shadow: 0 2px 8px #00000026; overflow-wrap: anywhere;
 }
-.ab-dark, .ab-cast [aria-pressed=true] { background: #26222e; color: #fff }
+.ab-dark, .ab-characters [aria-pressed=true] { background: #26222e; color: #fff }
 .ab-alert { background: #fff4d6; border: 2px solid #e0a100 }
 .ab-close { float: right; padding: 0 0 8px 12px }
 .ab-text { margin: 6px 0; font-size: 15px; white-space: pre-wrap }

@@ -7,12 +7,14 @@ import { useEffect, useState } from 'react'
 import homeStore from '@/features/stores/home'
 
 import { call } from './connection'
-import { Playback } from './playback'
-import { words } from './words'
+import { poll } from './lifetime'
+import { phrases } from './phrases'
+import { entriesOf } from './playback'
 
 type Waiting = { id: string; card: string; approval: string }
 type Step = { label: string; state: string }
-type Running = { id: string; kind: 'running' | 'queued' | 'investigating'; title: string; steps: Step[] }
+type Kind = 'running' | 'queued' | 'investigating'
+type Running = { id: string; kind: Kind; title: string; steps: Step[] }
 type Work = { waiting: Waiting[]; running: Running[] }
 
 const POLL_MS = 3_000
@@ -27,7 +29,7 @@ export function WorkPanel() {
   useEffect(() => void (replying && setOpen(false)), [replying])
   useEffect(() => void (newest && setOpen(true)), [newest])
   if (!waiting.length && !running.length) return null
-  const say = words()
+  const say = phrases()
   const counts = [
     waiting.length && `${say.waiting} ${waiting.length}`,
     running.length && `${say.running} ${running.length}`,
@@ -73,12 +75,12 @@ function WaitingPlan({ card, approval }: Waiting) {
       () => setOutcome('copied'),
       () => setOutcome('notCopied')
     )
-  const cards = new Playback(card).entries.filter(({ role }) => role === 'code')
+  const cards = entriesOf(card).filter(({ role }) => role === 'code')
   return (
     <article>
       <Card text={cards.map(({ content }) => content).join('\n')} />
       <button className="ab-bubble ab-dark" aria-live="polite" onClick={copy}>
-        {words()[outcome ?? 'copy']}
+        {phrases()[outcome ?? 'copy']}
       </button>
     </article>
   )
@@ -106,17 +108,12 @@ export function Card({ text }: { text: string }) {
 function useWork(): Work {
   const [work, setWork] = useState<Work>({ waiting: [], running: [] })
   useEffect(() => {
+    const mounted = new AbortController()
     const read = async () => {
-      if (document.hidden) return
-      try {
-        setWork(await (await call('GET', '/api/work')).json())
-      } catch (error) {
-        console.info('avatar-bridge: the work was not read', error)
-      }
+      if (!document.hidden) setWork(await (await call('GET', '/api/work')).json())
     }
-    void read()
-    const polling = setInterval(read, POLL_MS)
-    return () => clearInterval(polling)
+    poll(read, POLL_MS, mounted.signal)
+    return () => mounted.abort()
   }, [])
   return work
 }

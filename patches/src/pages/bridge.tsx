@@ -4,29 +4,33 @@
 
 import { useEffect, useState } from 'react'
 
+import { keepDraft } from '../avatar-bridge/input'
 import { correctLabels } from '../avatar-bridge/labels'
-import { FIRST_VIEW, Overlay } from '../avatar-bridge/overlay'
+import { INITIAL_VIEW, Overlay } from '../avatar-bridge/overlay'
 import { Panel } from '../avatar-bridge/panel'
 import { keepRoutesCompiled } from '../avatar-bridge/routes'
 import { HIDE_BADGE } from '../avatar-bridge/styles'
 import Home from '@/pages/index'
 
-// One element, so that a change in the overlay does not render it again, which restarts the timers
-// of its toasts.
+// Created once, because rendering it again at each change of the view restarts its toasts' timers.
 const home = <Home />
 
 export default function BridgePage() {
   const [overlay, setOverlay] = useState<Overlay>()
-  const [view, setView] = useState(FIRST_VIEW)
+  const [view, setView] = useState(INITIAL_VIEW)
 
   useEffect(() => {
-    const life = new AbortController()
-    setOverlay(new Overlay(setView, life.signal))
-    return () => life.abort()
+    const mounted = new AbortController()
+    setOverlay(new Overlay(setView, mounted.signal))
+    return () => mounted.abort()
   }, [])
-  useEffect(correctLabels, [])
   useEffect(() => {
-    if (view.ready && process.env.NODE_ENV === 'development') return keepRoutesCompiled()
+    if (!view.ready) return
+    const mounted = new AbortController()
+    correctLabels(mounted.signal)
+    keepDraft(mounted.signal)
+    if (process.env.NODE_ENV === 'development') keepRoutesCompiled(mounted.signal)
+    return () => mounted.abort()
   }, [view.ready])
 
   // Home reads the settings as it mounts, so it waits until the overlay has written them.

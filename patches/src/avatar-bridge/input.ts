@@ -1,14 +1,26 @@
 /* eslint-disable */
 // Added by avatar-bridge, which replaces this file when it links and removes it when it unlinks.
-// Giving back a message that got no answer, which AITuberKit would leave looking sent.
+// Putting text back in the input box, where AITuberKit would lose it.
 
 import type { Message } from '@/features/messages/messages'
 import homeStore from '@/features/stores/home'
 
 import { hasAudience } from './audience'
+import { onAbort } from './lifetime'
 
-/** The bridge answers every message with something, so silence means that it was not reached. */
-export function returnUnanswered(onChange: (unsent: boolean) => void, life: AbortSignal): void {
+const DRAFT_KEY = 'avatar-bridge-draft'
+
+/** Next's development server reloads the page whenever it is restarted. */
+export function keepDraft(signal: AbortSignal): void {
+  const draft = sessionStorage.getItem(DRAFT_KEY)
+  sessionStorage.removeItem(DRAFT_KEY)
+  if (draft) fillInput(draft)
+  const save = () => sessionStorage.setItem(DRAFT_KEY, inputBox()?.value ?? '')
+  window.addEventListener('pagehide', save, { signal })
+}
+
+/** The bridge answers every message with something, so no answer means that it was not reached. */
+export function returnUnanswered(onChange: (unsent: boolean) => void, signal: AbortSignal): void {
   let lastBefore: Message | undefined
   const check = () => {
     const { chatLog, chatProcessing } = homeStore.getState()
@@ -30,11 +42,15 @@ export function returnUnanswered(onChange: (unsent: boolean) => void, life: Abor
       setTimeout(check) // After AITuberKit has logged the last words and emptied the box.
     }
   })
-  life.addEventListener('abort', unsubscribe)
+  onAbort(signal, unsubscribe)
+}
+
+function inputBox(): HTMLTextAreaElement | null {
+  return document.querySelector('[data-testid=chat-message-input]')
 }
 
 function fillInput(text: string): void {
-  const box = document.querySelector('[data-testid=chat-message-input]')
+  const box = inputBox()
   if (!box) return
   // React ignores an input event whose value was set through the element's own property.
   Reflect.set(HTMLTextAreaElement.prototype, 'value', text, box)
