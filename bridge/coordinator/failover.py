@@ -76,7 +76,7 @@ class Coordinator:
         if request.guest and not self._guest_limit.admit():
             raise UnavailableError(self._say("lanes.too_many_guests"))
         now, kind = self._clock.time, request.kind
-        slots = self.registry.slots_for(request)
+        slots = self._worth_asking(self.registry.slots_for(request), kind)
         untried, history = [*slots], AttemptHistory(slots)
         failures = history.failures
         while slot := self._first_choice(untried, kind):
@@ -103,7 +103,8 @@ class Coordinator:
             if not (attempt.retry or replaced):
                 untried.remove(slot)
             failures[slot] = slot.failed(kind, error, now(), self._settings.cooldown_seconds)
-        raise self._give_up(kind, (history.cooldown(it, kind, now()) for it in _set_up(slots)))
+        failed = _set_up(self._worth_asking(slots, kind))
+        raise self._give_up(kind, (history.cooldown(slot, kind, now()) for slot in failed))
 
     async def complete(self, request: ModelRequest) -> Result:
         """The whole reply of the first model that gives one."""
@@ -138,7 +139,8 @@ class Coordinator:
         self, role: Role, lanes: Sequence[str] | None = None, models: Sequence[str] | None = None
     ) -> None:
         """Raises the UnavailableError that background work in this role would meet right now."""
-        slots, kind = self.registry.slots(role, lanes, models), RequestKind(role, "background")
+        kind = RequestKind(role, "background")
+        slots = self._worth_asking(self.registry.slots(role, lanes, models), kind)
         if not self._candidates(slots, kind):
             cooldowns = (slot.cooldown(kind, self._clock.time()) for slot in slots)
             raise self._unavailable(kind, cooldowns)
@@ -243,6 +245,12 @@ class Coordinator:
         connection = self._remote.connection
         key = "lanes.remote.unlinked" if connection.error else "lanes.remote.nobody"
         return [self._say(key, server=connection.server, trouble=connection.error)]
+
+    def _worth_asking(self, slots: list[ModelSlot], kind: RequestKind) -> list[ModelSlot]:
+        """An owner who chats on another lane is told what that one lacks, and not to log in."""
+        if kind.role != "chat" and self.is_set_up():
+            return [slot for slot in slots if not slot.never_logged_in]
+        return slots
 
     def _first_choice(self, slots: Sequence[ModelSlot], kind: RequestKind) -> ModelSlot | None:
         return next(iter(self._candidates(slots, kind)), None)

@@ -60,7 +60,9 @@ class LaneMessages:
         first = min(waited_for, key=lambda each: each.until, default=None)
         if first and not (first is soonest and len(said) > 1):
             said += self._next_try(first)
-        return UnavailableError(" ".join(said), "\n".join(dict.fromkeys(advice)))
+        # A fix that several models share comes once, after the last of them.
+        once = reversed(dict.fromkeys(reversed(advice)))
+        return UnavailableError(" ".join(said), "\n".join(once))
 
     def state(self, lane: str, model: str, cooldown: Cooldown | None) -> str:
         if not cooldown:

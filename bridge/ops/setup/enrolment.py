@@ -7,7 +7,7 @@ import tomlkit
 from pydantic import ValidationError
 
 from bridge.common.errors import InputError
-from bridge.common.text import fold
+from bridge.common.text import fold, half_width
 from bridge.ops.hosts.registry import Host
 from bridge.ops.hosts.ssh import UnknownKeyError
 from bridge.ops.setup.checkup import find_host, open_checker
@@ -24,13 +24,14 @@ async def add_host(
     confirm_key: Callable[[str, str], bool],
 ) -> str:
     """Returns the stored name. `confirm_key` gets each unknown machine and its fingerprint."""
-    name = next((known for known in settings.hosts if fold(known) == fold(name)), name)
+    name = next((known for known in settings.hosts if fold(known) == fold(name)), half_width(name))
     hosts = {known: host.model_dump() for known, host in settings.hosts.items()}
     hosts[name] = hosts.get(name, {}) | keys
     try:
         host = Host(name, ServerKeys.model_validate({"hosts": hosts}).hosts[name], {}, {})
     except ValidationError as error:
-        raise InputError(describe_invalid(error)) from error
+        key = {"[key]": "host_name", "ssh": "host_address"}.get(str(error.errors()[0]["loc"][-1]))
+        raise phrased(InputError, key or "host_invalid", cause=describe_invalid(error)) from error
     async with open_checker(settings, host) as checker:
         trusted: set[tuple[str, str]] = set()
         while True:  # A jump host's key may be unknown as well.

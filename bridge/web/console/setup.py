@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import AfterValidator, BaseModel, StringConstraints
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from bridge.common.errors import BridgeError, NotFoundError
+from bridge.common.text import half_width
 from bridge.coordinator.workers.claude.login import can_open_browser
 from bridge.settings.home import load_settings, needing_restart
 from bridge.settings.lanes import is_loopback
@@ -19,6 +20,7 @@ from bridge.web.http import read_json
 from bridge.web.services import Services
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
+Word = Annotated[Text, AfterValidator(half_width)]
 Work = Callable[[], Awaitable[list[Note]]]
 
 # The step beside which a finding is shown, by its topic.
@@ -35,9 +37,9 @@ _STEPS = {
 class SetupForm(BaseModel):
     """The fields of all the page's forms."""
 
-    api_key: Text = ""
-    base_url: Text = ""
-    model: Text = ""
+    api_key: Word = ""
+    base_url: Word = ""
+    model: Word = ""
     location: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] = ""
     name: Text = ""
     ssh: Text = ""
@@ -64,6 +66,10 @@ class SetupPage:
             "running": {step for step, task in self._tasks.items() if not task.done()},
             "usable": {it for it in _STEPS.values() if services.coordinator.is_set_up([it])},
             "login_opens_here": can_open_browser() and is_loopback(request.url.hostname or ""),
+            "can_investigate": any(
+                not slot.never_logged_in
+                for slot in services.coordinator.registry.slots("investigate")
+            ),
             "settings": services.settings,
             "local_models": self._steps.local_models,
             "unknown_key": self._steps.unknown_key,

@@ -12,7 +12,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bridge.common.errors import ConfigError, InputError, UnavailableError
+from bridge.chat.weather.open_meteo import OpenMeteo
+from bridge.chat.weather.places import PlaceQuery
+from bridge.common.errors import ConfigError, InputError, NotFoundError, UnavailableError
+from bridge.common.http import http_client
+from bridge.common.text import half_width
 from bridge.coordinator.registry import LANES
 from bridge.coordinator.trial import try_workers
 from bridge.coordinator.workers.base import WorkerError
@@ -116,7 +120,10 @@ class SetupSteps:
             raise ConfigError(self._say("setup.overridden"))
         self._settings.location = location
         self._services.chat.warm_up()
-        return [Note("ok", "", self._say("setup.saved"))]
+        saved = Note("ok", "", self._say("setup.saved" if location else "setup.location.cleared"))
+        if not (location and self._settings.weather.forecast_url):
+            return [saved]
+        return [saved, await self._find_place(location)]
 
     async def add_server(
         self, name: str, ssh: str, identity_file: str, access: Access, fingerprint: str
@@ -170,6 +177,19 @@ class SetupSteps:
             raise UnavailableError(self._say("setup.doctor.failed"), errors)
         return [Note(**json.loads(line)) for line in output.splitlines()]
 
+    async def _find_place(self, location: str) -> Note:
+        """So that a typo, or another town of the same name, is seen at once."""
+        try:
+            async with http_client() as http:
+                place = await OpenMeteo(self._settings.weather, http).find(
+                    PlaceQuery.parse(location)
+                )
+        except NotFoundError:
+            return Note("warn", "", self._say("setup.location.unknown"))
+        except UnavailableError as error:
+            return Note("warn", "", self._say("setup.location.unchecked"), str(error))
+        return Note("ok", "", self._say("setup.location.found", place=place.full_name))
+
     async def _load(self) -> Settings:
         return await asyncio.to_thread(load_settings, self._settings.home)
 
@@ -207,7 +227,8 @@ class SetupSteps:
             async with asyncio.timeout(LIST_SECONDS):
                 listed = (await endpoint.get("/models", {})).get("data")
         except (ApiError, WorkerError, TimeoutError) as error:
-            raise UnavailableError(self._say("setup.local.no_list"), str(error)) from error
+            cause = error.detail if isinstance(error, WorkerError) else str(error)
+            raise UnavailableError(self._say("setup.local.no_list"), cause) from error
         finally:
             await endpoint.close()
         models = listed[:MAX_MODELS] if isinstance(listed, list) else []
@@ -215,12 +236,13 @@ class SetupSteps:
 
     def _existing_path(self, typed: str) -> Path:
         """Explorer's "Copy as path" puts quotes round it."""
-        path = Path(typed.strip("\"'"))
-        with suppress(RuntimeError):  # From `~name`, where there is no such user.
-            path = path.expanduser()
-        if not (path.is_absolute() and path.exists()):
-            raise InputError(self._say("setup.no_such_path", path=path))
-        return path
+        for spelling in (typed, half_width(typed)):  # A real name may be full-width.
+            path = Path(spelling.strip("\"'"))
+            with suppress(RuntimeError):  # From `~name`, where there is no such user.
+                path = path.expanduser()
+            if path.is_absolute() and path.exists():
+                return path
+        raise InputError(self._say("setup.no_such_path", path=path))
 
     async def _run(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[int, str, str]:
         """The exit status, the output, and the end of the error output."""

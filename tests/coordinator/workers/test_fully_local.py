@@ -62,7 +62,7 @@ async def test_with_no_claude_login_the_local_lanes_settings_are_named(start_lan
     for role, setting in ("search", "searxng_url"), ("investigate", "investigate_lanes"):
         with pytest.raises(UnavailableError) as refusal:
             await lanes.complete(task(role=role))
-        assert setting in refusal.value.advice
+        assert setting in refusal.value.advice and "Claude" not in str(refusal.value)
 
 
 async def test_a_hung_searxng_is_not_blamed_on_the_model(start_lanes, monkeypatch):

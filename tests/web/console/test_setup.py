@@ -8,9 +8,11 @@ from playwright.async_api import expect
 
 from bridge.desktop.command import own_command
 from bridge.settings.home import load_settings
+from bridge.web.console.setup_steps import SetupSteps
 from tests.support.bridge import eventually
 from tests.support.claude_login import CODE, TOKEN, LoginServer
 from tests.support.mock_api import Status
+from tests.support.open_meteo import OpenMeteo
 from tests.support.sshd import SSHD, Sshd
 
 pytestmark = pytest.mark.anyio
@@ -79,7 +81,7 @@ async def test_a_local_model_location_and_documents_need_no_restart(
     assert await take(bridge, "local", base_url=f"{model.url}/v1", model="other")
     assert await take(bridge, "location", location=" 札幌市 ")
     assert not await take(bridge, "documents", path=str(tmp_path / "absent"))
-    assert await take(bridge, "documents", path=f'"{notes}"')
+    assert await take(bridge, "documents", path=f"＂{notes}＂".replace("/", "／"))
     await bridge.say("やあ")
 
     assert (model.last.model, "札幌市" in model.last.system) == ("other", True)
@@ -93,6 +95,7 @@ async def test_the_page_runs_claude_codes_login_and_shows_why_it_failed(
     login_server, start_bridge, model
 ):
     async def page_with(words):
+        await asyncio.sleep(0.2)
         return words in (page := (await bridge.http.get("/setup")).text) and page
 
     bridge = await start_bridge(lanes=["claude"], claude={"models": ["sonnet"]})
@@ -123,8 +126,19 @@ async def test_a_code_pasted_in_a_terminal_reaches_the_next_reply(
     assert "うん。" in await bridge.say("やあ") and model.last.model.startswith("claude")
 
 
+async def test_a_place_is_looked_up_as_it_is_saved(start_bridge):
+    with OpenMeteo() as weather:
+        steps = SetupSteps((await start_bridge(weather=weather.settings)).services)
+        (_, found), (_, typo) = [await steps.set_location(it) for it in ("札幌", "札晃")]
+    assert (found.level, "北海道" in found.detail, typo.level) == ("ok", True, "warn")
+
+
 async def test_a_server_is_added_only_with_its_own_fingerprint(bridge, home, sshd):
-    server = {"name": "mars", "ssh": sshd.host["ssh"], "identity_file": sshd.host["identity_file"]}
+    server = {
+        "name": "ｍａｒｓ",
+        "ssh": sshd.host["ssh"],
+        "identity_file": sshd.host["identity_file"],
+    }
 
     assert not await take(bridge, "server", **server)
     assert not await take(bridge, "server", **server, fingerprint="SHA256:another")
@@ -133,4 +147,4 @@ async def test_a_server_is_added_only_with_its_own_fingerprint(bridge, home, ssh
     server |= {"fingerprint": sshd.host_key.get_fingerprint()}
     assert await take(bridge, "server", **server)
     assert not await take(bridge, "server", **server, access="repair")
-    assert bridge.services.ops.hosts.find("mars").settings.access == "maintain"
+    assert load_settings(home).hosts["mars"].access == "maintain"
