@@ -12,6 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bridge.cli.main import app
+from tests.support.desktop import posix_only
 
 
 def cli(*words, typed=None):
@@ -57,6 +58,7 @@ def test_a_closed_port_gets_advice(sshd):
     assert "sshd が動いている" in cli("host", "add", "mars", sshd.host["ssh"]).exception.advice
 
 
+@posix_only
 def test_a_host_is_removed_unless_a_setting_still_names_it(home):
     home.mkdir()
     hosts = '[hosts.mars]\naliases = ["red"]\n[hosts.venus]\n'

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from bridge.common.errors import UnavailableError
+from bridge.common.invocation import localize
 from bridge.coordinator.request import Image, Message, Source
 from bridge.coordinator.workers.claude.worker import MAX_IDLE_PROCESSES
 from tests.support.bridge import eventually
@@ -255,10 +256,10 @@ async def test_no_login_is_explained_and_logging_in_works_at_once(start_lanes, m
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     lanes = await start_lanes("claude", claude={"models": ["sonnet"]})
     lanes.warm({"claude": task()})
-    await eventually(lambda: "avatar-bridge login" in caplog.text)
+    await eventually(lambda: localize("avatar-bridge login") in caplog.text)
     with pytest.raises(UnavailableError, match="ログイン") as refusal:
         await heard(lanes)
-    assert "avatar-bridge login" in refusal.value.advice
+    assert localize("avatar-bridge login") in refusal.value.advice
     monkeypatch.setenv("ANTHROPIC_API_KEY", "stand-in-key")
     assert (await lanes.complete(task())).lane == "claude"
 

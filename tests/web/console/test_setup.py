@@ -126,7 +126,8 @@ async def test_a_code_pasted_in_a_terminal_reaches_the_next_reply(
     assert "うん。" in await bridge.say("やあ") and model.last.model.startswith("claude")
 
 
-async def test_a_place_is_looked_up_as_it_is_saved(start_bridge):
+async def test_a_place_is_looked_up_as_it_is_saved(start_bridge, monkeypatch):
+    monkeypatch.delenv("BRIDGE_WEATHER__FORECAST_URL")
     with OpenMeteo() as weather:
         steps = SetupSteps((await start_bridge(weather=weather.settings)).services)
         (_, found), (_, typo) = [await steps.set_location(it) for it in ("札幌", "札晃")]
