@@ -171,7 +171,11 @@ class SetupSteps:
 
     async def doctor(self) -> list[Note]:
         """In a process of its own, since it loads a second copy of the embedding model."""
-        environment = os.environ | {"BRIDGE_HOME": str(self._settings.home)}
+        running = self._settings  # The port in config.toml may be 0, as the demo's is.
+        environment = os.environ | {
+            "BRIDGE_HOME": str(running.home),
+            "BRIDGE_PORT": str(running.port),
+        }
         _, output, errors = await self._run(own_command("doctor", "--json"), environment)
         if not output:
             raise UnavailableError(self._say("setup.doctor.failed"), errors)
