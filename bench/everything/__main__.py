@@ -1,11 +1,13 @@
 """Prints one Markdown table: `python -m bench.everything`.
 
-The embedding model is real and the chat model answers at once. Half of the run's three minutes go
-to embedding the full home. It fails if the bridge has a route or command that is not covered.
+The embedding model is real and the chat model answers at once. It fails if the bridge has a route
+or command that is not covered. Building and embedding the full home takes much of the run, and
+`--keep FOLDER` saves it for the next. Delete that folder after a few days, since its past ages.
 """
 
 import argparse
 import asyncio
+import shutil
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -14,8 +16,6 @@ from pathlib import Path
 from bench.everything import commands, coverage, decade, routes, typed
 from bench.everything.sheet import Sheet
 from bench.harness import BridgeProcess
-from bridge.reports.outbox import KEPT_REPORTS
-from bridge.storage.database import FILE_NAME
 from tests.support.embedding_model import real_model
 from tests.support.model import ScriptedModel
 from tests.support.sshd import Sshd
@@ -33,7 +33,7 @@ class Bridge(BridgeProcess):
 
 
 @contextmanager
-def open_sheet(folder, words_only):
+def open_sheet(folder, documents, words_only):
     with (
         ScriptedModel() as model,
         VoiceEngine(MAO | LUX) as engine,
@@ -44,7 +44,7 @@ def open_sheet(folder, words_only):
         hosts["host0"] = sshd.host | {"aliases": ["local"]}  # So this machine is no host.
         config = {
             "memory": ({"model": "none"} if words_only else real_model()) | {"diary": True},
-            "kb": {"paths": ["documents"]},
+            "kb": {"paths": [str(documents)]},
             "hosts": hosts,
             "actions": {"nothing": {"argv": ["true"]}},
             "investigate_lanes": ["local"],
@@ -52,7 +52,6 @@ def open_sheet(folder, words_only):
             "avatar": {"aivis_speech_url": engine.url},
         }
         bridge = Bridge(folder, model.url, config)
-        (bridge.home / "documents").mkdir(exist_ok=True)
         try:
             yield Sheet(bridge, model, sshd)
         finally:
@@ -62,16 +61,25 @@ def open_sheet(folder, words_only):
 
 
 def measure(folder, years, words_only):
-    with open_sheet(folder, words_only) as sheet, tempfile.TemporaryDirectory() as scratch:
-        if years and not (sheet.bridge.home / FILE_NAME).exists():
-            asyncio.run(decade.fill(sheet.bridge.home, years))
-        # The reports and reminders of the last run on a kept home would disturb its turns.
-        sheet.new_row("DELETE FROM outbox WHERE id > ?", KEPT_REPORTS)
-        sheet.new_row("DELETE FROM reminders WHERE text LIKE '測定%'")
-        (figure := folder / "figure.vrm").write_bytes(block_figure([1, 1, 1]))
-        commands.timer(sheet)("avatar vrm", "haruno", figure)
-        commands.start(sheet, note=", the first time")
-        sheet.bridge.stop()
+    """A run changes its home, so a copy is kept as built. Each run starts from that."""
+    built, running = folder / "built", folder / "running"
+    shutil.rmtree(running, ignore_errors=True)
+    if built.exists():
+        shutil.copytree(built, running / "home")
+    # Outside the home, since a copy of a file would be read and embedded again.
+    (documents := folder / "documents").mkdir(parents=True, exist_ok=True)
+    with (
+        open_sheet(running, documents, words_only) as sheet,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        if not built.exists():
+            if years:
+                asyncio.run(decade.fill(sheet.bridge.home, documents, years))
+            commands.start(sheet, note=", the first time")
+            sheet.bridge.stop()
+            shutil.copytree(sheet.bridge.home, running / "copy").rename(built)
+        (figure := running / "figure.vrm").write_bytes(block_figure([1, 1, 1]))
+        commands.timer(sheet)("avatar vrm", "haruno", figure, watch=False)
         commands.start(sheet)
         routes.measure(sheet)
         typed.measure(sheet)
@@ -82,12 +90,12 @@ def measure(folder, years, words_only):
 def print_table(empty, full, years):
     print(f"{decade.assumptions(years)}\n")
     print("Times are in ms. CPU is the bridge's, or the command's, on the full home.")
-    print("A stall is the longest that `/health` waited meanwhile.\n")
+    print("A stall is the longest that the bridge took to answer `/health` meanwhile.\n")
     print(f"| What | Empty | {years:g} years | CPU | Target | Stall |\n| --- |{' --: |' * 5}")
     for name, row in full.rows.items():
         small = empty.rows[name].ms
         missed = " MISSED" if row.target and max(small, row.ms) > row.target else ""
-        stall = f"{row.stall_ms:,.0f}" if row.stall_ms else ""
+        stall = "" if row.stall_ms is None else f"{row.stall_ms:,.0f}"
         times = f"{small:,.1f} | {row.ms:,.1f} | {row.cpu_ms:,.0f}"
         print(f"| {name} | {times} | {row.target or ''}{missed} | {stall} |")
     print("\nNot timed:\n")
@@ -105,7 +113,7 @@ def main():
         empty = measure(Path(scratch, "empty"), 0, options.words_only)
         if missing := asyncio.run(coverage.left_out(empty)):
             sys.exit(f"Neither timed nor listed with a reason: {', '.join(missing)}")
-        folder = (options.keep or Path(scratch, "full")).absolute()
+        folder = (options.keep or Path(scratch)).absolute() / f"{options.years:g}-years"
         full = measure(folder, options.years, options.words_only)
     print_table(empty, full, options.years)
 

@@ -37,7 +37,9 @@ LIGHT = [
 
 
 def timer(sheet):
-    def command(line, *rest, note="", target=COMMAND_MS, times=2, prepare=tuple, **variables):
+    def command(
+        line, *rest, note="", target=COMMAND_MS, times=2, prepare=tuple, watch=True, **variables
+    ):
         """`rest`, and what `prepare` gives, are further arguments that the row's name omits."""
 
         def run(prepared):
@@ -45,7 +47,7 @@ def timer(sheet):
 
         sheet.commands.add(line)
         name = f"`avatar-bridge {line}` {note}".strip()
-        sheet.time(name, run, target=target, times=times, prepare=prepare)
+        sheet.time(name, run, target=target, times=times, prepare=prepare, watch=watch)
 
     return command
 
@@ -78,9 +80,9 @@ def measure(sheet, scratch):
     command("backup", backup := scratch / "backup.zip", **once)
     command("restore", backup, **once, BRIDGE_HOME=str(scratch / "restored"))
     command("memory import", exported, **once, BRIDGE_HOME=str(scratch / "imported"))
-    command("restart", target=5000, times=1)
-    command("stop", target=5000, times=1)
-    command("memory search 札幌の家", note="with no bridge")
+    command("restart", target=5000, times=1, watch=False)
+    command("stop", target=5000, times=1, watch=False)
+    command("memory search 札幌の家", note="with no bridge", watch=False)
 
 
 def start(sheet, *, note=""):
@@ -91,6 +93,7 @@ def start(sheet, *, note=""):
             raise RuntimeError(f"The embedding model is not in use: see {sheet.bridge.home}/logs.")
 
     sheet.commands.add("serve")
-    sheet.time(f"`avatar-bridge serve` to /health{note}", sheet.bridge.start, target=3000, times=1)
+    name = f"`avatar-bridge serve` to /health{note}"
+    sheet.time(name, sheet.bridge.start, target=3000, times=1, watch=False)
     name = f"from there until recall goes by meaning{note}"
-    sheet.time(name, wait_for_the_index, target=None, times=1, watch=True)
+    sheet.time(name, wait_for_the_index, target=None, times=1)

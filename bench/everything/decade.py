@@ -178,20 +178,23 @@ class Past:
         )
 
     def documents(self, folder):
-        folder.mkdir(exist_ok=True)
         for number in range(round(DOCUMENTS_A_YEAR * self.years)):
             text = "".join(f"# 手順{number}-{part}\n{self.prose(6)}\n\n" for part in range(3))
             (folder / f"{number}.md").write_text(text, encoding="utf-8")
 
 
-async def fill(home, years):
+async def fill(home, documents, years):
     settings, past = load_settings(home), Past(years)
     clock = Clock(settings.timezone)
-    past.documents(home / "documents")
+    past.documents(documents)
     with closing(Database(home / FILE_NAME)) as db:
         host, probe_days = Hosts(settings).find(HOSTS[0]), settings.ops.probe_output_days
         await FactStore(db, clock).add_all(list(past.memories(clock)))
         await db.transact(past.conversations)
+        await db.write(
+            "UPDATE memories SET known_after = coalesce((SELECT id FROM messages"
+            " WHERE created_at <= memories.created_at ORDER BY created_at DESC LIMIT 1), 0)"
+        )
         await db.transact(lambda connection: past.investigations(connection, probe_days))
         await db.transact(lambda connection: past.plans(connection, db, clock.zone, host))
         await db.transact(past.samples)

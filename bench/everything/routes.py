@@ -3,7 +3,7 @@
 import re
 import time
 
-from bench.everything.sheet import SEARCH_MS
+from bench.everything.sheet import COMMAND_MS, SEARCH_MS
 from bridge.common.keys import Keys
 
 RETRO_PASSWORD = "benchmark-password"
@@ -25,7 +25,6 @@ PAGES = [
     "/api/conversation?before=1000&limit=200",
     "/api/conversation?thread=unused",
     "/api/setup",
-    "/setup",
     "/v1/models",
     "/v1/models/haruno",
     "/login",
@@ -60,7 +59,7 @@ def measure(sheet):
 
     for path in PAGES:
         route("GET", path)
-    for group in (_talking, _memories, _servers, _signing_in, _mcp, _retro):
+    for group in (_talking, _memories, _servers, _signing_in, _mcp, _retro, _setting_up):
         group(sheet, route)
 
 
@@ -88,8 +87,7 @@ def _talking(sheet, route):
     route("POST", "/api/characters/haruno/activate")
     route("POST", "/api/speech", json={"text": "こんにちは"})
     route("DELETE", "/reminders/{id}", new_id=sheet.new_reminder)
-    route("DELETE", "/api/conversation?thread=terminal", times=1, target=SEARCH_MS, watch=True)
-    route("POST", "/api/setup/documents", json={"path": str(sheet.bridge.home / "documents")})
+    route("DELETE", "/api/conversation?thread=terminal", times=1, target=SEARCH_MS)
 
 
 def _memories(sheet, route):
@@ -99,11 +97,14 @@ def _memories(sheet, route):
     def new_text():
         return {"text": f"ユーザーは測定用の風車を見学した {time.time_ns()}"}
 
-    route("GET", "/api/memories", "with every fact", target=SEARCH_MS, watch=True)
+    route("GET", "/api/memories", "with every fact", target=SEARCH_MS)
     route("POST", "/api/memories", json=new_text)
     route("GET", "/api/memories/{id}", new_id=new_id)
-    route("PATCH", "/api/memories/{id}", new_id=new_id, json=new_text)
-    route("DELETE", "/api/memories/{id}", new_id=new_id, target=SEARCH_MS, watch=True)
+    route("PATCH", "/api/memories/{id}", new_id=new_id, json=new_text, target=SEARCH_MS)
+    route("DELETE", "/api/memories/{id}", new_id=new_id, target=SEARCH_MS)
+    # Every reply since a fact was told is searched for its words, so the oldest takes longest.
+    oldest = {"new_id": sheet.oldest_fact, "times": 1, "target": None}
+    route("DELETE", "/api/memories/{id}", "of the oldest fact", **oldest)
 
 
 def _servers(sheet, route):
@@ -137,11 +138,30 @@ def _mcp(sheet, route):
     def query():
         return {"query": "札幌の家"}
 
-    tool("search_memory", query, ", which first loads MCP", times=1, target=2000, watch=True)
+    tool("search_memory", query, ", which first loads MCP", times=1, target=2000)
     tool("search_memory", query)
     tool("search_documents", query)
     tool("add_memory", lambda: {"text": f"venus listens on port {time.time_ns()}"})
-    tool("forget_memory", lambda: {"id": sheet.new_fact()["id"]}, target=SEARCH_MS, watch=True)
+    tool("forget_memory", lambda: {"id": sheet.new_fact()["id"]}, target=SEARCH_MS)
+
+
+def _setting_up(sheet, route):
+    """Claude's and Gemini's steps are left out, since the time is the provider's."""
+
+    def check_everything():
+        sheet.call("POST", "/api/setup/doctor", json={})
+        while 'class="toned busy"' in sheet.call("GET", "/setup").text:
+            time.sleep(0.1)
+
+    def step(name, target=COMMAND_MS, **form):
+        route("POST", f"/api/setup/{name}", json=form, times=1, target=target)
+
+    sheet.time("`POST /api/setup/doctor`, to its end", check_everything, target=5000, times=1)
+    route("GET", "/setup")
+    step("local", base_url=sheet.settings.local.base_url, model=sheet.settings.local.model)
+    step("location", location="札幌")
+    (manuals := sheet.bridge.home / "manuals").mkdir()
+    step("documents", path=str(manuals))
 
 
 def _retro(sheet, route):

@@ -1,13 +1,15 @@
 """Timing things on one home, and noting what was covered."""
 
+import http.client
 import os
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
-import httpx
 import psutil
 
 from bench.harness import median_ms, timed
@@ -22,6 +24,7 @@ REQUEST_MS = 100
 SEARCH_MS = 1000
 """For what has to read every conversation or every fact."""
 COMMAND_MS = 1000
+WATCH_SECONDS = 0.01
 MOST_SECONDS_A_ROW = 1
 """A row is the median of its runs, and is not run again once it has taken this long."""
 
@@ -43,18 +46,22 @@ class Sheet:
         self.rows = {}
         self.requests, self.typed, self.commands = set(), set(), set()
 
-    def time(self, name, work, *, target=REQUEST_MS, times=7, prepare=None, watch=False):
-        """`prepare` runs off the clock, and what it gives is handed to `work`."""
+    def time(self, name, work, *, target=REQUEST_MS, times=7, prepare=None, watch=True):
+        """`prepare` runs off the clock, and what it gives is handed to `work`.
+
+        `watch` is turned off for work during which the bridge is down.
+        """
         seconds, cpu, waits = [], [], []
-        with self._watching(waits if watch else None):
-            while len(seconds) < times and sum(seconds) < MOST_SECONDS_A_ROW:
-                given = [prepare()] if prepare else []
-                before = self._cpu_seconds()
-                seconds += timed(lambda given=given: work(*given), 1)
-                cpu.append(self._cpu_seconds() - before)
+        while len(seconds) < times and sum(seconds) < MOST_SECONDS_A_ROW:
+            given = [prepare()] if prepare else []
+            before = self._cpu_seconds()
+            with self._watching(waits) if watch else nullcontext():
+                seconds += timed(partial(work, *given), 1)
+            cpu.append(self._cpu_seconds() - before)
         stall_ms = max(waits) * 1000 if waits else None
         self.rows[name] = row = Row(median_ms(seconds), median_ms(cpu), target, stall_ms)
-        print(f"{row.ms:9.1f} ms {row.cpu_ms:7.0f} of CPU  {name}", file=sys.stderr)
+        figures = f"{row.ms:9.1f} ms {row.cpu_ms:7.0f} of CPU {stall_ms or 0:5.0f} stalled"
+        print(f"{figures}  {name}", file=sys.stderr)
 
     def _cpu_seconds(self):
         """Of the bridge, and of the commands that have ended. Other load hardly changes it."""
@@ -78,6 +85,9 @@ class Sheet:
 
     def new_fact(self, text="ユーザーは測定用の灯台を見学した"):
         return self.call("POST", "/api/memories", json={"text": f"{text} {time.time_ns()}"}).json()
+
+    def oldest_fact(self):
+        return min(fact["id"] for fact in self.call("GET", "/api/memories").json())
 
     def new_plan(self, state="pending"):
         with closing(Database(self.bridge.home / FILE_NAME)) as db:
@@ -104,19 +114,24 @@ class Sheet:
     @contextmanager
     def _watching(self, waits):
         """Asks for /health meanwhile: a long wait means slow work on the event loop."""
-        if waits is None:
-            yield
-            return
         over = threading.Event()
+        # Not httpx, whose own work would delay what is being timed.
+        connection = http.client.HTTPConnection(self.bridge.url.removeprefix("http://"), timeout=60)
 
         def ask():
-            with httpx.Client(verify=False, trust_env=False, timeout=60) as http:
-                while not over.wait(0.005):
-                    waits.extend(timed(lambda: http.get(f"{self.bridge.url}/health"), 1))
+            connection.request("GET", "/health")
+            connection.getresponse().read()
 
-        (watcher := threading.Thread(target=ask)).start()
-        try:
-            yield
-        finally:
-            over.set()
-            watcher.join()
+        def keep_asking():
+            waits.extend(timed(ask, 1))
+            while not over.wait(WATCH_SECONDS):
+                waits.extend(timed(ask, 1))
+
+        with closing(connection), ThreadPoolExecutor(1) as pool:
+            ask()  # Connecting is no stall.
+            watcher = pool.submit(keep_asking)
+            try:
+                yield
+            finally:
+                over.set()
+            watcher.result()

@@ -59,8 +59,7 @@ def measure(sheet):
         def turn(thread):
             say(sheet, "お願いね", thread)
 
-        name, watch = f"a turn with `{tag}`", target > REQUEST_MS
-        sheet.time(name, turn, prepare=prepare, times=times, target=target, watch=watch)
+        sheet.time(f"a turn with `{tag}`", turn, prepare=prepare, times=times, target=target)
 
     for form in PLAIN:
         typed(form)
@@ -81,11 +80,12 @@ def measure(sheet):
     tagged("<recall>host3 のディスクの調査</recall>", target=SEARCH_MS)
     tagged("<kb>札幌の家</kb>")
     tagged("<recall>札幌の雪の話</recall>", target=SEARCH_MS)
+    tagged("<recall>確定申告の準備</recall>", target=SEARCH_MS)
     tagged("<recall>先週の話</recall>", target=SEARCH_MS)
     tagged("<forget>{text}</forget>", lambda: sheet.new_fact()["text"], target=SEARCH_MS)
 
     # Last, since their work goes on after the reply.
-    sheet.time("an investigation, to its end", lambda: _investigate(sheet), target=None, watch=True)
+    sheet.time("an investigation, to its end", lambda: _investigate(sheet), target=None)
     tagged("<investigate>host0 のディスク</investigate>", times=1)
     typed("承認 {id}", sheet.new_plan)
     typed("アラート削除 {id}", lambda: _new_alert(sheet))
