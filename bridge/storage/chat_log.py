@@ -19,6 +19,7 @@ from bridge.storage.transcript import Thread
 log = logging.getLogger(__name__)
 
 NEWEST = 2**62
+_BATCH_SIZE = 500
 
 _ERASE = "UPDATE chat_log SET message = '', reply = '', state = 'forgotten' WHERE "
 _COLUMNS = "id, report, message, reply, character, state, created_at"
@@ -101,21 +102,25 @@ class ChatLog:
 
     async def page(self, thread: str, most: int, before: int = NEWEST) -> list[LogEntry]:
         """The entries of the owner's thread with that name, newest first."""
-        await asyncio.wait([self._last_write])
+        await self._wait_for_writes()
         return [LogEntry(*row) for row in self._db.read(_PAGE, f"owner:{thread}", before, most)]
 
     async def clear(self, thread: str) -> None:
         """The transcript is untouched, so the character still remembers."""
+        db, thread_id = self._db, f"owner:{thread}"
+        await self._wait_for_writes()
+        (up_to,) = db.read("SELECT coalesce(max(id), 0) FROM chat_log")[0]
+        # In batches, since every turn's save waits behind this write.
+        batch = "SELECT id FROM chat_log WHERE thread = ? AND id <= ? LIMIT ?"
+        sql = f"DELETE FROM chat_log WHERE id IN ({batch})"
+        while db.one(batch, thread_id, up_to, 1):
+            await db.write(sql, thread_id, up_to, _BATCH_SIZE)
+        await db.write("REPLACE INTO chat_log_cleared VALUES (?, ?)", thread_id, up_to)
 
-        def store(db: sqlite3.Connection) -> None:
-            thread_id = (f"owner:{thread}",)
-            db.execute("DELETE FROM chat_log WHERE thread = ?", thread_id)
-            db.execute(
-                "REPLACE INTO chat_log_cleared SELECT ?, coalesce(max(id), 0) FROM chat_log",
-                thread_id,
-            )
-
-        await self._db.transact(store)
+    async def _wait_for_writes(self) -> None:
+        if not self._last_write.done():
+            self._db.flush()
+            await asyncio.wait([self._last_write])
 
     def _queue(self, write: Callable[[sqlite3.Connection], object]) -> None:
         self._last_write = self._db.transact(write, defer=True)

@@ -9,8 +9,9 @@ import queue
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,13 +48,18 @@ class Database:
         self._thread.start()
 
     def read(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        return list(self.iterate(sql, *values))
+
+    def iterate(self, sql: str, *values: object) -> Iterator[sqlite3.Row]:
+        """Reads no further than the caller takes."""
         try:  # A pool, since thread-local connections would outlive short-lived threads.
             reader = self._idle_readers.pop()
         except IndexError:
             reader = self._connect()
             reader.execute("PRAGMA query_only = ON")
         try:
-            return reader.execute(sql, values).fetchall()
+            with closing(reader.execute(sql, values)) as rows:
+                yield from rows
         finally:
             self._idle_readers.append(reader)
 
@@ -81,8 +87,12 @@ class Database:
     def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         """`transact` for code that is not on the event loop."""
         future = self._enqueue(work)
-        self._wake.put(True)
+        self.flush()
         return future
+
+    def flush(self) -> None:
+        """Commits the deferred writes now."""
+        self._wake.put(True)
 
     def get_state(self, key: str) -> str | None:
         """A small value that must outlive a restart."""
@@ -99,7 +109,7 @@ class Database:
 
     def _wake_unless_done(self, future: Future[Any]) -> None:
         if not future.done():
-            self._wake.put(True)
+            self.flush()
 
     def _enqueue(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         future: Future[T] = Future()
