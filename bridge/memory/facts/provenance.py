@@ -10,10 +10,19 @@ import re
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from bridge.common.text import fold
 from bridge.memory.facts.fact import Fact, claim_of, key_of, without_subject
-from bridge.memory.index.words import Word, all_words_sql, share_of, share_sql, words_in
+from bridge.memory.index.words import (
+    Word,
+    all_words_sql,
+    any_word_sql,
+    share_among,
+    share_of,
+    word_forms,
+    words_in,
+)
 from bridge.speech import defang
 from bridge.storage.database import Database
 from bridge.storage.transcript import Entry, Thread
@@ -112,7 +121,7 @@ def _add_quotations(db: Database, wording: str, traces: Traces) -> None:
     """This alone finds the turns of a fact that was stored before links were recorded."""
     claims = {claim_of(wording)}
     has_all, values = all_words_sql(words_in(wording))
-    for row in db.read(
+    for row in db.iterate(
         f"SELECT * FROM messages WHERE NOT guest AND (instr(text, ?) OR {has_all})",
         without_subject(wording),
         *values,
@@ -134,14 +143,19 @@ def _add_repetitions(
         for word in words_in(_ENGLISH_SUBJECT_AND_VERB.sub("", wording))
         if word.is_noun and not word.written.isdigit() and not share_of([word], still_true)
     ]
-    own = [noun for noun in nouns if not _used_elsewhere(db, fact, noun, traces.turns)]
     words = words_in(wording)
 
+    @cache  # Only asked of a noun that turns up, since it may read every conversation.
+    def only_from_fact(noun: Word) -> bool:
+        return not _used_elsewhere(db, fact, noun, traces.turns)
+
     def repeats(text: str, asked: str = "") -> bool:
-        if own and share_of(own, text):
+        forms = word_forms(text)
+        used = [noun for noun in nouns if share_among([noun], forms)]
+        if any(map(only_from_fact, used)):
             return True
-        return share_of(words, text) >= _MIN_OVERLAP and any(
-            share_of([noun], text) and not share_of([noun], asked) for noun in nouns
+        return share_among(words, forms) >= _MIN_OVERLAP and any(
+            not share_of([noun], asked) for noun in used
         )
 
     for row in _rows_containing(
@@ -190,5 +204,5 @@ def _rows_containing(
     db: Database, words: Sequence[Word], sql: str, value: object
 ) -> Iterator[sqlite3.Row]:
     """The rows that may have one of the words. It also finds them inside longer words."""
-    share, values = share_sql(words)
-    yield from db.read(f"SELECT * FROM ({sql}) WHERE {share} > 0", value, *values)
+    has_one, patterns = any_word_sql(words)
+    return db.iterate(f"SELECT * FROM ({sql}) WHERE {has_one}", value, *patterns)

@@ -223,11 +223,19 @@ def guesses_at(query: str) -> list[Word]:
     return list(dict.fromkeys(guesses))
 
 
-def share_of(words: list[Word], text: str) -> float:
+def share_of(words: Sequence[Word], text: str) -> float:
     """How much of `words`, by weight, the text has."""
-    terms = {term for word in words_in(text) for term in word.terms}
-    found = sum(word.weight for word in words if not terms.isdisjoint(word.terms))
+    return share_among(words, word_forms(text))
+
+
+def share_among(words: Sequence[Word], forms: set[str]) -> float:
+    """`share_of`, for asking several things of a text that is split only once."""
+    found = sum(word.weight for word in words if not forms.isdisjoint(word.terms))
     return found / (sum(word.weight for word in words) or 1)
+
+
+def word_forms(text: str) -> set[str]:
+    return {term for word in words_in(text) for term in word.terms}
 
 
 def share_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
@@ -235,7 +243,7 @@ def share_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
     words = words[:MAX_WORDS]
     total, parts, values = sum(word.weight for word in words), ["0"], []
     for word in words:
-        condition, patterns = all_words_sql([word])
+        condition, patterns = any_word_sql([word])
         parts.append(f"{word.weight / total} * {condition}")
         values += patterns
     return f"round({' + '.join(parts)}, 3)", values
@@ -243,9 +251,24 @@ def share_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
 
 def all_words_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
     """SQL, and its values, for whether `text` has every word. It stops at the first missing one."""
-    spellings = [_spellings(word) for word in words[:MAX_WORDS]]
-    conditions = [f"({' OR '.join(['text LIKE ?'] * len(each))})" for each in spellings]
-    return " AND ".join(conditions) or "0", [f"%{it}%" for each in spellings for it in each]
+    conditions = [any_word_sql([word]) for word in words[:MAX_WORDS]]
+    sql = " AND ".join(condition for condition, _ in conditions) or "0"
+    return sql, [pattern for _, patterns in conditions for pattern in patterns]
+
+
+def any_word_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
+    """SQL, and its values, for whether `text` has one of the words, even inside a longer one."""
+    patterns = [f"%{it}%" for word in words[:MAX_WORDS] for it in _spellings(word)]
+    return f"({' OR '.join(['text LIKE ?'] * len(patterns)) or 0})", patterns
+
+
+def needed_for(words: Sequence[Word], share: float) -> list[Word]:
+    """A text with more than that share of `words` has one of these, so only they need be sought."""
+    needed = sorted(words[:MAX_WORDS], key=lambda word: (word.weight, -len(_spellings(word))))
+    total, left_out = sum(word.weight for word in needed), 0.0
+    while needed and round((left_out := left_out + needed[0].weight) / total, 3) <= share:
+        del needed[0]
+    return needed
 
 
 def _spellings(word: Word) -> set[str]:
