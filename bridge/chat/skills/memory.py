@@ -103,12 +103,15 @@ class MemorySkill(Skill):
 
     def _dated(self, facts: Sequence[Fact], most: int = MAX_QUOTED_CHARS) -> str:
         """Each date is written once, and that of the best match comes first."""
-        groups: dict[str, list[str]] = {}
+        groups: dict[tuple[str, object], list[str]] = {}
         for fact in facts:
             day = fact.day or self._clock.local(fact.updated_at).date()
-            heading = self._say("memory.dated_diary" if fact.day else "memory.dated", day=day)
-            groups.setdefault(heading, [heading]).append(one_line(fact.text)[:most])
-        return "\n".join(line for lines in groups.values() for line in lines)
+            heading = "memory.dated_diary" if fact.day else "memory.dated"
+            groups.setdefault((heading, day), []).append(one_line(fact.text)[:most])
+        return "\n".join(
+            "\n".join([self._say(heading, day=day), *lines])
+            for (heading, day), lines in groups.items()
+        )
 
     async def _typed_remember(self, turn: Turn, match: re.Match[str]) -> str | Tag:
         tag = Tag("memory", _COLON.split(turn.utterance.text, 1)[-1].strip())

@@ -3,7 +3,6 @@
 import re
 import sqlite3
 from dataclasses import dataclass, fields
-from operator import itemgetter
 from typing import Literal
 
 from bridge.common.errors import InputError, TooLargeError
@@ -52,11 +51,12 @@ class Fact:
 
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Fact":
-        fact_id, text, kind, cues, source, pinned, *rest = _FIELDS(row)
+        """From a row of `COLUMNS`."""
+        fact_id, text, kind, cues, source, pinned, *rest = row
         return cls(fact_id, text, kind, cues, source, bool(pinned), *rest)
 
 
-_FIELDS = itemgetter(*(field.name for field in fields(Fact)))
+COLUMNS = ", ".join(f"memories.{field.name}" for field in fields(Fact))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from bridge.common.errors import NotFoundError
 from bridge.memory.facts.fact import (
+    COLUMNS,
     KINDS,
     MAX_CUE_CHARS,
     Fact,
@@ -67,7 +68,7 @@ def insert(connection: sqlite3.Connection, new: NewFact) -> Fact:
         " pinned = max(pinned, :pinned), cues = iif(cues = '', :cues, cues),"
         " source = iif(:source = 'owner', :source, source),"
         " kind = iif(kind = 'fact', :kind, kind), lasting = iif(kind = 'fact', :lasting, lasting)"
-        " RETURNING *",
+        f" RETURNING {COLUMNS}",
         new.columns,
     ).fetchall()
     for version in new.history:
@@ -99,7 +100,8 @@ def replace(connection: sqlite3.Connection, fact_id: int, new: NewFact) -> Fact:
         columns["pinned"] |= pinned
     (row,) = connection.execute(
         "UPDATE memories SET text = :text, key = :key, kind = :kind, cues = :cues,"
-        " pinned = :pinned, lasting = :lasting, updated_at = :at WHERE id = :id RETURNING *",
+        " pinned = :pinned, lasting = :lasting, updated_at = :at WHERE id = :id"
+        f" RETURNING {COLUMNS}",
         columns,
     ).fetchall()
     return _index_terms(connection, row)
@@ -108,8 +110,8 @@ def replace(connection: sqlite3.Connection, fact_id: int, new: NewFact) -> Fact:
 def reindex(connection: sqlite3.Connection, limit: int) -> None:
     """Indexes some of the facts whose terms an earlier version made."""
     sql = "DELETE FROM stale_terms WHERE memory IN (SELECT memory FROM stale_terms LIMIT ?)"
-    for (fact_id,) in connection.execute(f"{sql} RETURNING memory", (limit,)).fetchall():
-        if row := connection.execute("SELECT * FROM memories WHERE id = ?", (fact_id,)).fetchone():
+    for stale in connection.execute(f"{sql} RETURNING memory", (limit,)).fetchall():
+        for row in connection.execute(f"SELECT {COLUMNS} FROM memories WHERE id = ?", stale):
             _index_terms(connection, row)
 
 

@@ -16,6 +16,7 @@ from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
 from bridge.memory.facts import forgetting, provenance, rows
 from bridge.memory.facts.fact import (
+    COLUMNS,
     MAX_CHARS,
     Fact,
     Origin,
@@ -63,9 +64,12 @@ class FactStore:
 
     def among(self, ids: Iterable[int]) -> list[Fact]:
         """Those that still exist, in the order given."""
-        ids = list(ids)
-        found = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
-        return sorted(found, key=lambda fact: ids.index(fact.id))
+        found = self._db.read(
+            f"SELECT {COLUMNS} FROM json_each(?) AS given"
+            " JOIN memories ON memories.id = given.value ORDER BY given.key",
+            json.dumps([*ids]),
+        )
+        return list(map(Fact.of, found))
 
     def with_text(self, text: str) -> Fact | None:
         """The fact that is this very sentence, however it is spelt."""
@@ -223,7 +227,8 @@ class FactStore:
         return self._select(f"{where} ORDER BY length(text) LIMIT 20", query)
 
     def _select(self, where: str, *values: object) -> list[Fact]:
-        return list(map(Fact.of, self._db.read(f"SELECT * FROM memories WHERE {where}", *values)))
+        sql = f"SELECT {COLUMNS} FROM memories WHERE {where}"
+        return list(map(Fact.of, self._db.read(sql, *values)))
 
 
 def _describing(text: str) -> list[Word]:

@@ -88,6 +88,8 @@ def _default_from_hub(models: Path, *, download: bool) -> "MiniLM":
 
 
 def _other_model(settings: Settings, *, download: bool) -> "TextEmbedding":
+    if not sys.modules.get("fastembed"):
+        sys.modules.pop("fastembed", None)  # Undoes `_import_libraries`.
     from fastembed import TextEmbedding
     from loguru import logger
 
@@ -111,6 +113,8 @@ def _other_model(settings: Settings, *, download: bool) -> "TextEmbedding":
 def _import_libraries() -> None:
     # Embedded Qdrant searches with numpy, whose threads make it several times slower under load.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Qdrant's client imports fastembed if it can: 14 MB that the default model has no use for.
+    sys.modules.setdefault("fastembed", None)  # type: ignore[arg-type]
     try:
         importlib.import_module("onnxruntime")
         importlib.import_module("qdrant_client")

@@ -10,6 +10,8 @@ import mmap
 import os
 import sqlite3
 import sys
+import threading
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -82,7 +84,11 @@ class MiniLM:
         _turn_off_read_ahead(folder / _WEIGHTS)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._splitter = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._pieces = folder / "pieces.db"
+        # Memories and documents are embedded on different threads, which take turns with it.
+        self._pieces = sqlite3.connect(folder / "pieces.db", check_same_thread=False)
+        self._pieces.execute("PRAGMA cache_size = 64")
+        self._pieces_lock = threading.Lock()
+        weakref.finalize(self, self._pieces.close)
 
     def token_ids(self, text: str) -> list[int]:
         text = self._splitter.normalizer.normalize_str(text[:_MAX_CHARS])
@@ -93,11 +99,14 @@ class MiniLM:
             for start in range(len(word))
             for end in range(start + 1, min(start + _MAX_PIECE_CHARS, len(word)) + 1)
         }
-        with closing(sqlite3.connect(self._pieces)) as db:
-            known = db.execute(
-                "SELECT piece, score, pieces.id FROM json_each(?) JOIN pieces ON piece = value",
+        # As one row, since each further row would be another wait for the GIL.
+        with self._pieces_lock:
+            (found,) = self._pieces.execute(
+                "SELECT json_group_array(json_array(piece, score, pieces.id))"
+                " FROM json_each(?) JOIN pieces ON piece = value",
                 (json.dumps([*substrings], ensure_ascii=False),),
             ).fetchall()
+        known = json.loads(found[0])
         known.insert(0, ("<unk>", 0.0, _UNKNOWN))
         # Only pieces that occur in the text can be chosen, so this splits as the full model does.
         model = Unigram([(piece, score) for piece, score, _ in known], 0, False)
