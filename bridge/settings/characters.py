@@ -1,5 +1,6 @@
 """Who the avatar can be, and who it is now."""
 
+import asyncio
 import json
 import logging
 import re
@@ -11,7 +12,7 @@ from typing import Annotated, Any, Literal, Protocol
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from bridge.common.errors import ConfigError, NotFoundError
-from bridge.common.files import read_config, watch_paths
+from bridge.common.files import read_config
 from bridge.common.json_errors import describe_bad_json
 from bridge.common.text import CONTROL, fold, half_width
 from bridge.settings.home import describe_invalid
@@ -19,7 +20,8 @@ from bridge.settings.phrases import Manner, phrased
 from bridge.settings.section import Section
 
 log = logging.getLogger(__name__)
-logging.getLogger("watchfiles").setLevel(logging.WARNING)  # It logs every change at INFO.
+
+_POLL_SECONDS = 0.25
 
 
 def _plain_digits(speaker: str) -> str:
@@ -143,24 +145,14 @@ class Characters:
 
     async def watch(self, on_error: Callable[[Exception], None]) -> None:
         """Reloads after each edit. A broken one is reported once, and changes nothing."""
-
-        def reload() -> None:
+        # Polled, since a watch on the home would be woken by every write to the database.
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
             try:
                 self._reload()
             except (ConfigError, OSError) as error:
                 log.error("%s", error)
                 on_error(error)
-
-        # The folder is watched because editors save by replacing the file. The timeout covers
-        # what sends no event: an edit during start-up, a link's target, a network drive.
-        await watch_paths(
-            [self._path.parent],
-            reload,
-            watch_filter=lambda _, path: Path(path).name == self._path.name,
-            recursive=False,
-            rust_timeout=1_000,
-            yield_on_timeout=True,
-        )
 
     def _reload(self) -> None:
         if self._path.exists() and (edited_at := self._path.stat().st_mtime_ns) != self._read_at:
