@@ -59,7 +59,7 @@ async function open(): Promise<Overlay> {
 }
 
 async function reload(): Promise<void> {
-  window.dispatchEvent(new Event('pagehide'))
+  window.dispatchEvent(new Event('beforeunload'))
   home.setState({ chatProcessing: false })
   await open()
 }

@@ -212,6 +212,7 @@ async def test_whatever_is_away_is_named_and_an_unanswered_message_comes_back(
     await expect(problems(page)).to_contain_text(["ブリッジにつながらない", "入力欄に戻した"])
     await expect(page.get_by_test_id("chat-message-input")).to_have_value("聞こえる？")
     await expect(page.get_by_test_id("chat-message-user")).to_have_count(0)
+    await expect(problems(page).last).to_be_in_viewport(ratio=0.5)
     await page.screenshot(path=tmp_path / "bridge-away.png")
 
     await start_bridge(**bridge.config)
@@ -334,7 +335,8 @@ async def test_reports_wait_for_a_reply_a_lock_and_a_restart(
     await heard(engine, "ひとつめ")
     await outbox.post(Report("test", "割り込み。"))
     await heard(engine, "割り込み")
-    assert [text for _, text in engine.spoken][-2:] == ["みっつめ。", "割り込み。"]
+    # A reply's sentences are synthesised in parallel, so they reach the engine in any order.
+    assert [text for _, text in engine.spoken][3:] == ["割り込み。"]
 
     await lock_screen(page, True)
     await eventually(lambda: not bridge.services.delivery.has_listeners)

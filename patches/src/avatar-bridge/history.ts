@@ -34,7 +34,8 @@ export class History {
 
   constructor(private signal: AbortSignal) {
     this.askedAfter = JSON.parse(sessionStorage.getItem(ASKED_AFTER_KEY) ?? 'null')
-    window.addEventListener('pagehide', () => this.saveOpenReply(), { signal })
+    // By `pagehide`, the browser has aborted the request and the reply no longer looks open.
+    window.addEventListener('beforeunload', () => this.saveOpenReply(), { signal })
     onAbort(
       signal,
       // The owner's next message makes the earlier reply out of date.

@@ -16,7 +16,7 @@ export function keepDraft(signal: AbortSignal): void {
   sessionStorage.removeItem(DRAFT_KEY)
   if (draft) fillInput(draft)
   const save = () => sessionStorage.setItem(DRAFT_KEY, inputBox()?.value ?? '')
-  window.addEventListener('pagehide', save, { signal })
+  window.addEventListener('beforeunload', save, { signal })
 }
 
 /** The bridge answers every message with something, so no answer means that it was not reached. */

@@ -62,7 +62,7 @@ pre[data-testid=chat-message-code], [data-testid=chat-message-code] pre {
   .ab-dock, .ab-dock[data-log=left] {
     left: 12px; right: 12px; bottom: calc(46% + 6px); width: auto;
   }
-  .ab-notices { position: fixed; inset: 76px 12px auto; max-height: 19vh }
+  .ab-notices { position: fixed; inset: 76px 12px auto; max-height: 28vh }
   .ab-work { position: fixed; inset: 54% 12px 92px; width: auto }
 }
 `
