@@ -77,7 +77,7 @@ async def test_without_the_extra_it_says_what_to_install(bridge, monkeypatch):
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
     response = await bridge.http.post(ROUTE, files={"file": silence(1)})
     assert response.status_code == 503
-    assert "[voice]" in response.json()["error"]["message"]
+    assert "faster-whisper" in response.json()["error"]["message"]
 
 
 async def test_a_bad_form_is_refused_before_any_model_is_loaded(bridge):

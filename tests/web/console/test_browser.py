@@ -9,7 +9,7 @@ from playwright.async_api import expect
 
 from bridge.reports.outbox import Report
 from tests.support.bridge import eventually
-from tests.support.mock_api import Hang, SearchResults, Text, ToolUse
+from tests.support.mock_api import SOURCE, Hang, SearchResults, Text, ToolUse
 from tests.support.voice_engine import VoiceEngine
 
 MARKUP = '<img src="/static/favicon.svg" class="planted"><script>throw 1</script>'
@@ -129,14 +129,16 @@ async def test_a_hidden_tab_takes_no_report_and_catches_up_when_it_is_shown(open
 
 
 async def test_a_phone_shows_the_same_conversation_and_opens_it_with_the_bridge_down(
-    open_console, page, say, model
+    open_console, page, say, model, monkeypatch
 ):
+    monkeypatch.setitem(SOURCE, "title", "Tea: a guide")
     await page.set_viewport_size({"width": 340, "height": 640})
     bridge = await open_console(language="en", lanes=["gemini"])
     model.script("<search>tea</search>", SearchResults("Hot"), "It is hot.")
     await bridge.say("From the desktop", threadId="console")
     await expect(page.locator(".owner")).to_have_text("From the desktop")
     await expect(page.locator("a.source b")).to_have_text("example.com")
+    await expect(page.locator("a.source span")).to_have_text("Tea: a guide")
     assert await page.locator("button:visible, nav a, textarea").evaluate_all(TOO_SMALL) == []
 
     await say("覚えて：The cat is called Miso")
