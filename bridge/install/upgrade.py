@@ -32,6 +32,9 @@ class InstallSource:
 
 
 def upgrade(given: str | None) -> None:
+    # On Windows, Python runs avatar-bridge.exe as a zip file on its path. A search for package
+    # metadata would leave that file open, and an open file cannot be renamed.
+    sys.path[:] = [entry for entry in sys.path if not entry.lower().endswith(".exe")]
     source = _parse(given) if given else _origin()
     if source.folder and not (source.folder / "bridge" / "cli").is_dir():
         advice = "Give the checkout or its git URL: avatar-bridge upgrade SOURCE"
@@ -96,12 +99,7 @@ def _move_own_executable() -> None:
     if sys.platform == "win32":
         program = Path(sys.executable).with_name(f"{NAME}.exe")
         if program.exists():
-            try:
-                shutil.copy(program.replace(program.with_suffix(".old")), program)
-            except PermissionError as error:
-                python = sys.executable.replace("'", "''")
-                advice = f"Run this in PowerShell instead: & '{python}' -P -m bridge upgrade"
-                raise UnavailableError(f"Not upgraded: {program} is in use.", advice) from error
+            shutil.copy(program.replace(program.with_suffix(".old")), program)
 
 
 def _step(name: str) -> None:

@@ -102,8 +102,7 @@ def test_the_parts_are_kept_up_restarted_through_a_pipe_and_stopped(home, tmp_pa
     assert not answers(settings.avatar.url)
 
 
-@pytest.mark.xfail(reason="Under Wine, the running avatar-bridge.exe cannot be renamed.")
-def test_upgrade_replaces_the_program_that_runs_it(home, tmp_path):
+def test_upgrade_replaces_the_program_that_runs_it_once_no_other_is_open(home, tmp_path):
     source, environment = tmp_path / "ソース code", tmp_path / "仮想 env"
     for name in ("bridge", "patches", "systemd"):
         shutil.copytree(CHECKOUT / name, source / name)
@@ -119,6 +118,14 @@ def test_upgrade_replaces_the_program_that_runs_it(home, tmp_path):
     subprocess.run([program, "restart"], **options)
     before = PidFile(home, "serve").leader
     (source / "bridge" / "common" / "newer.py").touch()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([python, "-c", "input('open')"], **pipes) as other:
+        other.stdout.read(4)
+        with pytest.raises(subprocess.CalledProcessError) as refused:
+            subprocess.run([program, "upgrade"], stderr=subprocess.PIPE, **options)
+        other.communicate(b"\n")
+    assert re.findall(rb"^  (\d+): ", refused.value.stderr, re.M) == [b"%d" % other.pid]
+    assert PidFile(home, "serve").leader == before
 
     subprocess.run([program, "upgrade"], **options)
 
@@ -131,7 +138,7 @@ def test_upgrade_replaces_the_program_that_runs_it(home, tmp_path):
 def test_a_server_is_added_and_checked_over_ssh(home, monkeypatch):
     if "TEST_LAB_HOST" not in os.environ:
         pytest.skip("It needs the lab host, which setup/test-windows.sh boots.")
-    monkeypatch.setenv("USERNAME", "山田 太郎")  # Windows always sets it, and asyncssh reads it.
+    monkeypatch.setenv("USERNAME", "山田 太郎")  # asyncssh reads it.
     host = json.loads(os.environ["TEST_LAB_HOST"])
     write_config(home, "http://127.0.0.1:9", {})
     key, known = (shutil.copy(host[name], home) for name in ("identity_file", "known_hosts"))
