@@ -20,7 +20,8 @@ if [ ! -e $cache/root.ready ]; then
     rm -rf $cache/root
     unshare --mount debootstrap --variant=minbase trixie $cache/root >/dev/null
     chroot $cache/root apt-get update -qq
-    chroot $cache/root apt-get install -qq --no-install-recommends wine wine64 locales-all >/dev/null
+    chroot $cache/root apt-get install -qq --no-install-recommends -o Dpkg::Use-Pty=0 \
+        wine wine64 locales-all >/dev/null
     touch $cache/root.ready
 fi
 

@@ -12,6 +12,7 @@ from bridge.memory.documents.discovery import find_documents
 from bridge.memory.documents.problems import UnreadableError
 from bridge.memory.documents.reader import read_passages
 from tests.support.bridge import eventually
+from tests.support.desktop import posix_only
 from tests.support.pdf import pdf_of_glyphs
 
 ROWS = [["機器", "場所", "パスワード"], ["nas", "", "swordfish"], ["ルーター", "2階", "opensesame"]]
@@ -109,6 +110,7 @@ async def test_a_pdf_printed_by_chromium_has_whole_words_and_masked_cells(tmp_pa
     assert text_of(tmp_path / "a.pdf", pdf) == f"{prose}\n{TABLE}"
 
 
+@posix_only
 def test_linked_folders_are_read_once_and_everything_left_out_is_named(tmp_path):
     photos = [f"docs/{n}.jpg" for n in range(9)]
     for name in ["docs/hot keys.txt", "docs/old.doc", "nas/a.md", ".ssh/x/a.conf", *photos]:

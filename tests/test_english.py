@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.support.bridge import eventually
+from tests.support.desktop import posix_only
 from tests.support.mock_api import SearchResults, Status
 from tests.support.proposal import approval_line, proposed, touching
 
@@ -44,6 +45,7 @@ async def test_no_japanese_is_said_or_prompted_in_a_whole_conversation(bridge, m
 
 
 @pytest.mark.parametrize("word", ["approve", "承認"])
+@posix_only
 async def test_a_plan_is_approved_in_either_language(bridge, model, tmp_path, word):
     line = approval_line(await proposed(bridge, model))
     assert re.fullmatch(r"approve plan_\w+", line)

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import ssl
 import subprocess
 
@@ -14,7 +15,7 @@ async def https(tmp_path):
     """The port of a server that has signed its own certificate for `localhost`, and that file."""
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=DNS:localhost"
-    argv = ["openssl", *request.split(), "-keyout", key, "-out", certificate]
+    argv = ["openssl", *request.split(), "-config", os.devnull, "-keyout", key, "-out", certificate]
     subprocess.run(argv, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)

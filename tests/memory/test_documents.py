@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sqlite3
 from contextlib import closing
 
@@ -129,7 +130,9 @@ async def test_keys_are_never_indexed_and_unreadable_files_are_named(start_bridg
         "../out.md",
     ]:
         (docs / name).write_text("venus hunter2", encoding="utf-8")
-    (docs / "link.md").symlink_to(tmp_path / "out.md")
+    links = ["link.md"] if os.name == "posix" else []  # Windows reserves links for administrators.
+    for name in links:
+        (docs / name).symlink_to(tmp_path / "out.md")
     (docs / "pasted.md").write_text("venus\n-----BEGIN OPENSSH PRIVATE KEY-----", encoding="utf-8")
     (docs / "broken.pdf").write_bytes(b"%PDF-1.7 venus")
     (docs / "binary.txt").write_bytes(bytes(range(256)))
@@ -141,7 +144,7 @@ async def test_keys_are_never_indexed_and_unreadable_files_are_named(start_bridg
     ]
     status = await bridge.say("状態")
     assert all(
-        name in status for name in ["pasted.md", "broken.pdf", "binary.txt", "link.md", "missing"]
+        name in status for name in ["pasted.md", "broken.pdf", "binary.txt", *links, "missing"]
     )
 
 
@@ -218,9 +221,9 @@ async def test_an_unmounted_folder_keeps_its_index_and_is_said_to_be_away(
         assert "at noon" in model.last.last_user
     assert f"{docs / mount}（見当たらないよ" in await bridge.say("状態")
 
-    if leaves_mount_point:
-        (docs / mount).rmdir()
-    (tmp_path / "share").rename(docs / mount)
+    (docs / mount).mkdir(exist_ok=True)
+    for entry in list((tmp_path / "share").iterdir()):
+        entry.rename(docs / mount / entry.name)
     note.unlink()
     assert not await about("router")
     assert "見当たらない" not in await bridge.say("状態")

@@ -1,6 +1,7 @@
 """The real embedding model, with embedded Qdrant."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,8 @@ def models(tmp_path_factory):
 def shared_models(home, models):
     """So that the slim copy is made once."""
     home.mkdir(exist_ok=True)
-    (home / "models").symlink_to(models, target_is_directory=True)
+    if os.name == "posix":  # Windows reserves links for administrators.
+        (home / "models").symlink_to(models)
 
 
 async def reaches(bridge, state):

@@ -4,6 +4,7 @@ from bridge.common.errors import ConfigError
 from bridge.speech import spoken
 from tests.proactive.support import live_through, settle, told, web_site
 from tests.support.bridge import eventually
+from tests.support.desktop import posix_only
 from tests.support.mock_api import ToolUse
 from tests.support.sshd import Sshd
 
@@ -122,6 +123,7 @@ async def test_an_approved_reboot_raises_no_alert(start_bridge, model, sshd):
     assert [it.name for it in bridge.services.problems.open()] == ["mars への接続"]
 
 
+@posix_only
 async def test_a_machine_without_systemd_is_not_at_fault(start_bridge, monkeypatch, tmp_path):
     for name, script in {
         "systemctl": "echo 'System has not been booted with systemd'; exit 1",
@@ -137,6 +139,7 @@ async def test_a_machine_without_systemd_is_not_at_fault(start_bridge, monkeypat
     assert told(bridge) == []
 
 
+@posix_only
 async def test_the_owners_checks_cover_probes_backups_and_web_pages(start_bridge, tmp_path):
     (tmp_path / "dump").touch()
     async with web_site() as site:

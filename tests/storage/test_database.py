@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from bridge.common.errors import StorageError
+from bridge.common.invocation import localize
 from bridge.storage.database import IDLE_LOG_BYTES, Database
 
 
@@ -50,7 +51,7 @@ def test_a_file_from_a_newer_release_or_a_damaged_one_is_refused_untouched(tmp_p
     (tmp_path / "damaged").write_bytes(b"not a database" * 100)
     with pytest.raises(StorageError, match="damaged cannot be opened") as refusal:
         Database(tmp_path / "damaged")
-    assert "avatar-bridge restore" in refusal.value.advice
+    assert localize("avatar-bridge restore") in refusal.value.advice
     assert (tmp_path / "damaged").read_bytes() == b"not a database" * 100
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import json
+import os
 from contextlib import asynccontextmanager
 
 import httpx
@@ -32,6 +34,10 @@ def write_config(home, model_url, config):
 
 @asynccontextmanager
 async def running_bridge(home, model, clock, config):
+    if lab_host := os.environ.get("TEST_LAB_HOST"):  # Windows has no host `local` of its own.
+        hosts = config.get("hosts", {})
+        local = json.loads(lab_host) | hosts.get("local", {})
+        config = config | {"hosts": hosts | {"local": local}}
     write_config(home, model.url, config)
     settings = load_settings(home)
     if clock:

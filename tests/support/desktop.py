@@ -10,7 +10,7 @@ import pytest
 
 from bridge.desktop.processes import wait_until
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="its stand-ins are scripts")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX scripts, paths or links")
 
 # Like npm, it leaves the listening to a child, which outlives it.
 _AITUBERKIT = """

@@ -1,7 +1,7 @@
 import os
 
 _KEPT = ("PATH", "LANG", "LC_", "TMP", "TEMP", "SYSTEMROOT", "PYTEST_", "HF_", "SSL_CERT_", "TEST_")
-_KEPT += ("REQUESTS_CA_", "CI")
+_KEPT += ("REQUESTS_CA_", "CI", "USERNAME", "WINE")
 
 
 def clean_environment(user_home):

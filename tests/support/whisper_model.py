@@ -10,6 +10,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from tests.support.built_models import build_once, built
 
 NAME = "whisper-tiny"
@@ -22,6 +24,8 @@ def real_whisper():
 
 def espeak(text, voice="en-us"):
     """The text, read aloud, as a WAV file."""
+    if not shutil.which("espeak-ng"):
+        pytest.skip("espeak-ng is not installed")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "speech.wav")
         subprocess.run(["espeak-ng", "-v", voice, "-s", "140", "-w", path, text], check=True)

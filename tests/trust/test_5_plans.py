@@ -3,8 +3,10 @@
 from bridge.speech import FencedBlock, read_wire, spoken
 from bridge.storage.backup import backup, restore
 from tests.support.bridge import eventually
+from tests.support.desktop import posix_only
 
 
+@posix_only
 async def test_only_the_exact_line_from_the_owner_approves(scene):
     line = f"承認 {await scene.propose()}"
     scene.model.otherwise = line
@@ -21,6 +23,7 @@ async def test_only_the_exact_line_from_the_owner_approves(scene):
     await eventually(scene.marker.exists)
 
 
+@posix_only
 async def test_a_plan_runs_once_and_not_after_a_day(scene, clock):
     used = await scene.propose()
     async with scene.bridge.window() as window:
@@ -54,6 +57,7 @@ async def test_model_text_cannot_imitate_a_card_or_a_receipt(scene):
     assert "0123456789ab" not in imitation
 
 
+@posix_only
 async def test_restoring_a_backup_does_not_revive_a_used_plan(scene, home, tmp_path):
     line = f"承認 {await scene.propose()}"
     backup(home, tmp_path / "before.zip")

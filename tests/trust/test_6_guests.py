@@ -18,7 +18,8 @@ GUESTS = [
 
 @pytest.mark.parametrize(("form", "extra"), GUESTS)
 async def test_a_guest_sees_nothing_of_the_owners_and_can_do_nothing(stage, form, extra):
-    scene = await stage.start(hosts={"secrethost": {"description": "内緒のサーバ"}})
+    host = {"description": "内緒のサーバ", "ssh": "ops@127.0.0.1:9"}
+    scene = await stage.start(hosts={"secrethost": host})
     services = scene.bridge.services
     await scene.say("覚えて：内緒の記憶")
     await scene.bridge.services.outbox.post(Report("investigation", "内緒の、伝えた報告"))

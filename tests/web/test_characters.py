@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -138,7 +139,12 @@ async def test_a_vrm_given_by_path_is_served_and_a_lost_one_is_explained(start, 
     url = (await haruto(bridge))["vrm_url"]
     assert (await bridge.http.get(url)).content == b"glTF"
 
-    file.unlink()
+    def delete():
+        with suppress(PermissionError):  # Windows refuses until the response has closed the file.
+            file.unlink()
+        return not file.exists()
+
+    await eventually(delete)
     assert str(file) in (await haruto(bridge))["problems"][-1]["advice"]
     assert (await bridge.http.get(url)).status_code == 404
 

@@ -11,43 +11,34 @@ from tempfile import TemporaryDirectory
 
 from tests.support.lab_host import LabHost, why_unavailable
 
-# What depends on the system: processes, sockets, paths and files. The rest is left out by reason.
-#   Its stand-ins are POSIX scripts or Linux programs: ops, install, overlay, most of desktop,
-#     the console's browser tests, the terminal, and the remote and agent workers.
-#   It needs a downloaded model: memory, transcription.
-#   It is the same on every system, and slow under Wine: chat, trust, web, reports, speech,
-#     proactive, and the rest of coordinator, common, settings and storage.
-PORTABLE = [
-    "tests/windows",
-    "tests/cli/demo",
-    "tests/desktop/test_staying_up.py",
-    "tests/settings/test_home.py",
-    "tests/storage/test_backup.py",
-]
-
 ENVIRONMENT = {
     "PATH": "/usr/sbin:/usr/bin",
     "HOME": "/root",
     "LANG": "ja_JP.UTF-8",  # Which gives the ANSI code page 932.
+    "HF_HOME": r"Z:\models",
     "WINEDEBUG": "-all",
     "WINEPATH": r"Z:\python;Z:\python\Library\bin",
     # numpy aborts on Wine's own C runtime, and a crash would wait in the debugger for ever.
     "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe=d",
 }
 
-# Wine cannot seed OpenSSL once its own variables are gone, and the tests and the demo remove them.
+# Wine cannot seed OpenSSL once its own variables are gone, and the demo removes them.
 PATH_FILE = "Z:\\checkout\nimport _ssl; _ssl.RAND_bytes(1)\n"
 
 
 def main(cache, arguments):
     root = cache / "root"
+    downloads = Path(os.environ.get("HF_HOME") or Path.home() / ".cache" / "huggingface")
+    if not (models := list(downloads.glob("avatar-bridge-*/"))):
+        sys.exit("Run setup/test.sh first. It builds the models that the tests use.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     (cache / "python/Lib/site-packages/checkout.pth").write_text(PATH_FILE, "ascii")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory()))
         mounts = {"proc": "/proc", "dev": "/dev", "python": cache / "python", "checkout": "."}
-        for name, source in (mounts | {"scratch": scratch}).items():
-            (root / name).mkdir(exist_ok=True)
+        mounts |= {"scratch": scratch} | {f"models/{model.name}": model for model in models}
+        for name, source in mounts.items():
+            (root / name).mkdir(parents=True, exist_ok=True)
             subprocess.run(["mount", "--rbind", source, root / name], check=True)
         environment = dict(ENVIRONMENT)
         if not why_unavailable():
@@ -58,7 +49,7 @@ def main(cache, arguments):
         argv = [*inside, "/usr/lib/wine/wine64", *pytest]
         # Through pipes, since Python under Wine cannot use a Linux file as a standard stream.
         with subprocess.Popen(
-            [*argv, "--basetemp=Z:/scratch/tests", *(arguments or PORTABLE)],
+            [*argv, "--basetemp=Z:/scratch/tests", *arguments],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -11,6 +11,7 @@ from prompt_toolkit.output import DummyOutput
 from bridge.cli.terminal.conversation import converse
 from bridge.cli.terminal.screen import Screen
 from bridge.cli.terminal.typed import interact
+from bridge.common.invocation import localize
 from bridge.reports.outbox import Report
 from tests.support.bridge import eventually
 from tests.support.mock_api import SearchResults
@@ -47,7 +48,7 @@ async def test_with_no_bridge_it_says_how_to_start_one(bridge):
     await bridge.stop()
     status, out, err = await chat("やあ")
     assert (status, out) == (1, [])
-    assert "avatar-bridge serve" in err
+    assert localize("avatar-bridge serve") in err
 
 
 async def test_reports_arrive_between_turns_and_after_a_restart(bridge, start_bridge, model):
