@@ -221,9 +221,9 @@ async def test_an_unmounted_folder_keeps_its_index_and_is_said_to_be_away(
         assert "at noon" in model.last.last_user
     assert f"{docs / mount}（見当たらないよ" in await bridge.say("状態")
 
-    (docs / mount).mkdir(exist_ok=True)
-    for entry in list((tmp_path / "share").iterdir()):
-        entry.rename(docs / mount / entry.name)
+    if leaves_mount_point:  # Windows keeps a removed folder's name for as long as it is watched.
+        (docs / mount).rename(tmp_path / "mount point")
+    (tmp_path / "share").rename(docs / mount)
     note.unlink()
     assert not await about("router")
     assert "見当たらない" not in await bridge.say("状態")
