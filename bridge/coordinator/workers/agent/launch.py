@@ -96,7 +96,8 @@ class AgentProgram(ABC):
 
     def command(self) -> list[str]:
         first, *rest = self._command
-        if not (path := shutil.which(Path(first).expanduser())):
+        # On Windows, Python 3.11's `which` fails on a Path.
+        if not (path := shutil.which(str(Path(first).expanduser()))):
             raise WorkerError("crashed", f"{first} is not installed, or not on PATH")
         return [str(Path(path).absolute()), *rest]
 
