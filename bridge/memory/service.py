@@ -100,7 +100,7 @@ class Memory:
         if cause := self._index.problem or self.documents.index.problem:
             say = self._say
             return BridgeError(say("memory.index.down", cause=cause), say("memory.index.advice"))
-        return self._model_problem
+        return self._model_problem and self._say.error(self._model_problem)
 
     def profile(self, lane: str) -> Selection:
         self._apply_changes()

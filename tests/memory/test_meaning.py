@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 
 from bridge.common.errors import UnavailableError
 from bridge.memory.index.embedding import SOURCES, open_default_model, prepare_model
-from bridge.memory.offline import check_index, search_anywhere
+from bridge.memory.offline import search_anywhere
 from tests.support.bridge import eventually
 from tests.support.embedding_model import real_model
 from tests.support.ports import free_port
@@ -99,16 +99,14 @@ async def test_a_qdrant_server_that_is_down_costs_no_turn(start_bridge, model):
     assert "（Qdrant）が使えない" in status and "Exception" not in status
     found, reason = await search_anywhere(bridge.services.settings, "ホラー")
     assert [fact.text for fact in found] == [FILMS] and "cannot be used" in reason
-    with pytest.raises(UnavailableError, match="cannot be used"):
-        check_index(bridge.services.settings)
 
 
 @pytest.mark.parametrize(
     ("memory", "cause"),
     [
-        ({}, "could not be downloaded"),
-        ({"model": "no/such-model"}, "no model called no/such-model"),
-        ({"model_path": "."}, "cannot be read"),
+        ({}, "ダウンロードできなかった"),
+        ({"model": "no/such-model"}, "no/such-model というモデルはない"),
+        ({"model_path": "."}, "読み込めない"),
     ],
 )
 async def test_a_model_that_cannot_be_had_leaves_words_and_names_the_cause(

@@ -20,7 +20,7 @@ from bridge.common.background import WorkerThread
 from bridge.common.errors import ConfigError, UnavailableError
 from bridge.settings import Settings
 from bridge.settings.memory import DEFAULT_MODEL
-from bridge.settings.phrases import Phrases
+from bridge.settings.phrases import Phrases, phrased
 
 if TYPE_CHECKING:
     import numpy as np
@@ -41,10 +41,6 @@ SOURCES = {
 }
 
 FOLDER = "models"
-_ADVICE = (
-    "Check that huggingface.co can be reached, or set memory.model_path to a folder with the"
-    ' model\'s files, or set memory.model = "none".'
-)
 
 
 def open_default_model(weights: Path, tokenizer: Path, models: Path) -> "MiniLM":
@@ -97,8 +93,7 @@ def _other_model(settings: Settings, *, download: bool) -> "TextEmbedding":
     (logger.enable if download else logger.disable)("fastembed")
     name, folder = settings.memory.model, settings.memory.model_path
     if name.lower() not in {m["model"].lower() for m in TextEmbedding.list_supported_models()}:
-        advice = 'Set memory.model to one of fastembed\'s text models, or to "none".'
-        raise ConfigError(f"fastembed has no model called {name}.", advice)
+        raise phrased(ConfigError, "embedding_unknown", name=name)
     return TextEmbedding(
         name,
         str(settings.home / FOLDER),
@@ -119,10 +114,7 @@ def _import_libraries() -> None:
         importlib.import_module("onnxruntime")
         importlib.import_module("qdrant_client")
     except (ImportError, OSError) as error:
-        advice = "On Windows, onnxruntime needs the Microsoft Visual C++ Redistributable."
-        raise UnavailableError(
-            f"The embedding libraries cannot be imported: {error}", advice
-        ) from error
+        raise phrased(UnavailableError, "embedding_libraries", cause=str(error)) from error
 
 
 def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding | MiniLM":
@@ -130,7 +122,7 @@ def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding 
     _import_libraries()
     folder, models = settings.memory.model_path, settings.home / FOLDER
     if folder and not folder.is_dir():
-        raise ConfigError(f"memory.model_path is not a folder: {folder}", _ADVICE)
+        raise phrased(ConfigError, "embedding_folder", folder=folder)
     try:
         if settings.memory.model != DEFAULT_MODEL:
             return _other_model(settings, download=download)
@@ -140,14 +132,9 @@ def fetch_model(settings: Settings, *, download: bool = True) -> "TextEmbedding 
     except ConfigError:
         raise
     except Exception as error:  # The hub's client, httpx and fastembed each have their own.
-        if folder:
-            failure = f"The embedding model cannot be read: {error}"
-            raise UnavailableError(failure, _ADVICE) from error
-        if download:
-            failure = f"The embedding model could not be downloaded: {error.__cause__ or error}"
-            raise UnavailableError(failure, _ADVICE) from error
-        advice = "The bridge downloads it when it starts, and matches words only until then."
-        raise UnavailableError("The embedding model has not been downloaded.", advice) from error
+        problem = "unreadable" if folder else "download" if download else "absent"
+        cause = str(error.__cause__ or error)
+        raise phrased(UnavailableError, f"embedding_{problem}", cause=cause) from error
 
 
 def prepare_model(settings: Settings, *, download: bool = True) -> None:
@@ -187,9 +174,7 @@ class Embedder:
         try:
             vectors = [_unit(next(iter(model.query_embed([text])))) for text in fillers]
         except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions.
-            advice = f"Check memory.model_path, or delete the folder {FOLDER} in the bridge's home."
-            failure = f"The embedding model cannot be read: {error}"
-            raise UnavailableError(failure, advice) from error
+            raise phrased(UnavailableError, "embedding_unreadable", cause=str(error)) from error
         self._small_talk = _unit(np.mean(vectors, axis=0))
         self.size = len(self._small_talk)
         self.fingerprint = hashlib.sha256(self._small_talk.tobytes()).hexdigest()[:16]
