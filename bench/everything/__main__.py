@@ -113,7 +113,7 @@ def main():
         empty = measure(Path(scratch, "empty"), 0, options.words_only)
         if missing := asyncio.run(coverage.left_out(empty)):
             sys.exit(f"Neither timed nor listed with a reason: {', '.join(missing)}")
-        folder = (options.keep or Path(scratch)).absolute() / f"{options.years:g}-years"
+        folder = Path(options.keep or scratch, f"{options.years:g}-years").resolve()
         full = measure(folder, options.years, options.words_only)
     print_table(empty, full, options.years)
 
