@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import secrets
 from collections import deque
+from pathlib import Path
 from typing import Any
 
 from starlette.requests import Request
@@ -85,6 +86,12 @@ def _redirect() -> Response:
     return RedirectResponse("/retro", 302)  # Netscape does not know 303.
 
 
+def _face_gif(folder: Path, emotion: str, position: int) -> bytes:
+    from bridge.web.retro.faces import face_gif  # Pillow is too slow to import on the event loop.
+
+    return face_gif(folder, emotion, position)
+
+
 class _Endpoints:
     def __init__(self, services: Services, auth: RetroAuth) -> None:
         self._settings = services.settings
@@ -126,8 +133,6 @@ class _Endpoints:
             return await self._chat_page(ticket, status_of(error), problem=problem, draft=draft)
 
     async def face(self, request: Request) -> Response:
-        from bridge.web.retro.faces import face_gif  # Pillow is slow to import.
-
         emotion, characters = request.path_params["emotion"], self._characters
         if not self._auth.is_signed_in(request):
             return self._login_error(403, "expired")
@@ -135,7 +140,7 @@ class _Endpoints:
             raise NotFoundError("There is no such face.")
         character = characters.find(request.path_params["character"])
         folder = self._settings.home / "faces" / character.id
-        gif = await asyncio.to_thread(face_gif, folder, emotion, characters.all.index(character))
+        gif = await asyncio.to_thread(_face_gif, folder, emotion, characters.all.index(character))
         return Response(gif, 200, {"cache-control": "private, max-age=300"}, "image/gif")
 
     async def _sign_in(self, password: str, draft: str) -> Response:
