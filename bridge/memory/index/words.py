@@ -251,7 +251,8 @@ def share_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
 
 def all_words_sql(words: Sequence[Word]) -> tuple[str, list[str]]:
     """SQL, and its values, for whether `text` has every word. It stops at the first missing one."""
-    conditions = [any_word_sql([word]) for word in words[:MAX_WORDS]]
+    cheapest_first = sorted(words[:MAX_WORDS], key=lambda word: len(_spellings(word)))
+    conditions = [any_word_sql([word]) for word in cheapest_first]
     sql = " AND ".join(condition for condition, _ in conditions) or "0"
     return sql, [pattern for _, patterns in conditions for pattern in patterns]
 
