@@ -1,4 +1,7 @@
+import ast
 import os
+import re
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -6,9 +9,16 @@ import sysconfig
 import pytest
 
 from bridge.common.errors import BridgeError
+from bridge.common.files import PACKAGE
 from bridge.common.invocation import localize
-from bridge.settings.phrases import Phrases
+from bridge.settings.phrases import Phrases, templates
 
+# `worker` runs on another machine, and the other words are not commands.
+GENERIC = re.compile(
+    r"(?<![\w/\\.-])avatar-bridge (?!worker|is |backup,|wrote|demo:)[a-z]"
+    r"|~/\.avatar-bridge|pip install (-e|\W?avatar-bridge)",
+    re.ASCII,
+)
 posix = pytest.mark.skipif(sys.platform == "win32", reason="The advice is for PowerShell there.")
 
 
@@ -27,6 +37,47 @@ def test_advice_runs_this_copy_on_this_home_though_it_is_not_on_path(monkeypatch
     assert printed.stdout.strip() == (home / "token").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("manner", ["lively", "calm"])
+@pytest.mark.parametrize("language", ["ja", "en"])
+def test_no_phrase_names_a_command_or_home_that_is_not_this_copys(language, manner):
+    say = Phrases(language, lambda: manner)
+    for key, template in templates(language, manner).items():
+        literal = " ".join(text for text, *_ in say.parse(template))
+        assert not GENERIC.search(literal), key
+        # The console's scripts are given their words without `Phrases`.
+        assert not (key.startswith("console.script.") and GENERIC.search(template)), key
+
+
+def test_code_names_a_command_only_where_it_is_localized():
+    """That is, in a call of `localize`, as an error's advice, or in a name that says so."""
+
+    def generic_texts(node):
+        children = list(ast.iter_child_nodes(node))
+        match node:
+            case ast.Constant(value=str(text)) if GENERIC.search(text):
+                yield text
+            case ast.Expr(value=ast.Constant()) | ast.Call(func=ast.Name(id="localize")):
+                return
+            case ast.Assign(targets=[ast.Name(id=name)]) if name.lower().endswith("advice"):
+                return
+            case ast.Call(func=ast.Name(id=name), args=[message, _]) if name.endswith("Error"):
+                children = [message]
+        for child in children:
+            yield from generic_texts(child)
+
+    sources = {path: path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")}
+    del sources[PACKAGE / "common" / "invocation.py"]
+    mentioning = (source for source in sources.values() if GENERIC.search(source))
+    assert not [text for source in mentioning for text in generic_texts(ast.parse(source))]
+
+
+@posix
+def test_an_extra_is_installed_into_this_copys_environment():
+    words = shlex.split(localize("pip install avatar-bridge[notify]"))
+    assert sys.executable in words and words[-1].startswith("apprise")
+
+
+@posix
 def test_the_plain_name_stays_where_it_works(monkeypatch):
     monkeypatch.delenv("BRIDGE_HOME")
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"))
