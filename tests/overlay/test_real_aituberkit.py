@@ -287,22 +287,27 @@ async def test_the_panel_shows_a_diff_and_a_script_below_the_figure_and_copies_t
     await page.set_viewport_size(NARROW)
     host = lab_host.host | {"access": "repair"}
     bridge = await start(investigate_lanes=["local"], hosts={"mars": host})
-    edit = {"path": "/etc/nginx/nginx.conf", "old": "sendfile on;", "new": "sendfile off;"}
+    headers = [f'\tadd_header X-Note-{n} "{"long" * 15} text";' for n in range(20)]
+    new = "\n".join(["sendfile off;", *headers])
+    edit = {"path": "/etc/nginx/nginx.conf", "old": "sendfile on;", "new": new}
+    script = "echo '<b>text</b>'\nfor it in /var/log/nginx/*.log; do\n  wc -l $it\ndone\nsleep 15"
     steps = [
         {"action": "file.edit", "args": edit},
-        {"action": "shell", "args": {"script": "echo '<b>text</b>'\nsleep 15"}},
+        {"action": "shell", "args": {"script": script}},
     ]
     propose = ToolUse("propose", {"host": "mars", "reason": "設定を直す", "steps": steps})
     model.script("見てみるね。<investigate>mars を調べて</investigate>", propose, "直せそうだよ。")
     await send(page, "mars を見て")
     await heard(engine, "直せそう")
     panel = page.get_by_role("region", name="承認待ち 1")
-    await expect(panel.locator(".ab-added")).to_contain_text("sendfile off;")
+    await expect(panel.locator(".ab-added").first).to_contain_text("sendfile off;")
     await expect(panel).to_contain_text("echo '<b>text</b>'")
     assert (await panel.bounding_box())["y"] > NARROW["height"] / 2
     assert await panel.evaluate("it => it.scrollWidth <= it.clientWidth")
     await expect(page.locator("nextjs-portal")).to_be_hidden()
     await page.screenshot(path=tmp_path / "waiting.png")
+    await panel.get_by_text("for it in").scroll_into_view_if_needed()
+    await page.screenshot(path=tmp_path / "script.png")
 
     await panel.get_by_role("button", name="承認の行をコピー").click()
     await expect(panel).to_contain_text("コピーしたよ")
