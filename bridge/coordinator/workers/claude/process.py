@@ -29,7 +29,7 @@ MAX_LINE_BYTES = 16_000_000
 MAX_TURNS = 200
 """A process uses more memory with every turn, so it is replaced after this many."""
 # Claude Code never deletes its temporary files, or the log that it keeps of each tool server.
-_SCRATCH_VARIABLES = "CLAUDE_CODE_TMPDIR", "XDG_CACHE_HOME"
+_SCRATCH_VARIABLES = "CLAUDE_CODE_TMPDIR", "XDG_CACHE_HOME", "LOCALAPPDATA"
 _ENVIRONMENT = {
     # Fail at once: the Coordinator has other models to try.
     "CLAUDE_CODE_MAX_RETRIES": "0",
