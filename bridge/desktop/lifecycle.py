@@ -32,6 +32,8 @@ RunningMode = Literal["avatar", "bridge", "nothing"]
 START_SECONDS = 180
 """AITuberKit compiles its page on the first request."""
 ENGINE_SECONDS = 60
+BUSY_SECONDS = 30
+"""Next's development server answers nothing for a while around each compile."""
 
 
 def open_avatar(settings: Settings) -> None:
@@ -92,7 +94,8 @@ def launch(program: Program, is_up: Callable[[], object], seconds: float = START
 
 
 def running_mode(home: Path) -> RunningMode:
-    if PidFile(home, "supervisor").leader:
+    # What the supervisor started outlives it.
+    if any(PidFile(home, name).leader for name in ("supervisor", "aituberkit")):
         return "avatar"
     return "bridge" if PidFile(home, "serve").leader else "nothing"
 
@@ -110,7 +113,7 @@ def restart(settings: Settings, *, every_part: bool = False) -> RunningMode:
     keep = ["window"] + [
         program.name
         for program in wanted_programs(settings)
-        if not (every_part or program.ours) and program.is_current and answers(program.health_url)
+        if not (every_part or program.ours) and program.is_current and _is_working(program)
     ]
     stop(settings.home, keep=keep)
     start_again(settings, "bridge" if running == "nothing" else running)
@@ -149,6 +152,10 @@ def expect_overlay(settings: Settings) -> None:
             "If AITuberKit runs from a build, build it again. If another program has that port, "
             f"set `port` under [avatar] in config.toml. The logs are in {settings.home / 'logs'}.",
         )
+
+
+def _is_working(program: Program) -> bool:
+    return program.is_up and wait_until(lambda: answers(program.health_url), BUSY_SECONDS)
 
 
 def _expect_bridge(settings: Settings) -> None:

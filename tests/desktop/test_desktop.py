@@ -70,6 +70,7 @@ def test_open_starts_each_part_keeps_it_up_and_stop_ends_them(configure, home, m
     before = leaders()
     with editing_config(home) as config:
         config["avatar"]["engine_command"].insert(1, "-u")
+    PidFile(home, "supervisor").ask_to_stop()  # The avatar is still open without it.
     assert run("restart").stdout.endswith("Restarted.\n")
     assert [pid in before for pid in leaders()] == [False, False, True]
 
