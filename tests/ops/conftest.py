@@ -4,15 +4,13 @@ import re
 import pytest
 
 from tests.support.mock_api import ToolUse
-from tests.support.sshd import SSHD, Sshd
+from tests.support.sshd import Sshd
 
 REQUEST = "marsのアップデートして"
 
 
 @pytest.fixture
 def sshd(tmp_path):
-    if not SSHD:
-        pytest.skip("OpenSSH's sshd is not installed")
     with Sshd(tmp_path / "mars") as server:
         yield server
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bridge.speech import spoken
-from tests.support.bridge import eventually
+from tests.support.bridge import eventually, this_machine
 from tests.support.mock_api import SearchResults, Status, ToolUse
 
 DAY = 86_400
@@ -34,6 +34,7 @@ async def reports_after(bridge, seconds):
     return services.outbox.waiting()
 
 
+@pytest.mark.skipif(bool(this_machine()), reason="a lone SSH host is checked without being asked")
 async def test_only_problems_is_silent_only_when_all_was_checked_and_well(start_bridge, model):
     bridge = await with_routine(start_bridge, model, CHECK)
     model.script(probe("backup"), FINE)

@@ -2,7 +2,7 @@ import pytest
 
 from bridge.speech import spoken
 from tests.proactive.support import kuma, post
-from tests.support.bridge import eventually
+from tests.support.bridge import eventually, this_machine
 
 
 def alertmanager(status):
@@ -110,7 +110,7 @@ async def test_an_alert_that_names_a_host_starts_one_investigation_from_the_name
     start_bridge, model, clock
 ):
     bridge = await start_bridge(
-        hosts={"mars": {}},
+        hosts={"mars": this_machine()},
         probes={"overview": {"argv": ["true"]}},
         investigate_lanes=["local"],
         proactive={"investigations_per_day": 2},

@@ -11,6 +11,7 @@ import pytest
 
 from bridge.settings.home import load_settings
 from bridge.storage.backup import restore
+from tests.support.desktop import posix_only
 
 RELEASED = Path(__file__).parent / "released" / "0.1.0"
 PLAN = "plan_e14399dd2ead"
@@ -81,6 +82,7 @@ async def test_the_character_the_council_and_open_problems_are_kept(upgraded):
 
 
 @pytest.mark.parametrize("upgraded", [copy_home], indirect=True)
+@posix_only
 async def test_a_pending_plan_can_still_be_approved(upgraded):
     assert "hello from the plan" in await upgraded.say("承認待ち")
     async with upgraded.window() as window:

@@ -32,12 +32,16 @@ def write_config(home, model_url, config):
     (home / "config.toml").write_text(tomlkit.dumps(merged), encoding="utf-8")
 
 
+def this_machine():
+    """Its table under `hosts`. Windows cannot be a host, so there the lab host stands in."""
+    return json.loads(os.environ.get("TEST_LAB_HOST", "{}"))
+
+
 @asynccontextmanager
 async def running_bridge(home, model, clock, config):
-    if lab_host := os.environ.get("TEST_LAB_HOST"):  # Windows has no host `local` of its own.
+    if stand_in := this_machine():
         hosts = config.get("hosts", {})
-        local = json.loads(lab_host) | hosts.get("local", {})
-        config = config | {"hosts": hosts | {"local": local}}
+        config = config | {"hosts": hosts | {"local": stand_in | hosts.get("local", {})}}
     write_config(home, model.url, config)
     settings = load_settings(home)
     if clock:

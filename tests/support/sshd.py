@@ -11,6 +11,7 @@ from pathlib import Path
 
 import asyncssh
 import psutil
+import pytest
 
 from tests.support.ports import free_port
 
@@ -40,6 +41,8 @@ class Sshd:
     """Use it in a `with` block. `host` is the table to put under `hosts` in the config."""
 
     def __init__(self, folder, *options):
+        if not SSHD:
+            pytest.skip("OpenSSH's sshd is not installed")
         self.folder = folder
         self.home = folder / "home"
         self.bin = folder / "bin"

@@ -1,6 +1,5 @@
 """The commands as processes on Windows, in a home whose path has Japanese and a space."""
 
-import json
 import os
 import re
 import shutil
@@ -17,7 +16,7 @@ from bridge.desktop import lifecycle
 from bridge.desktop.processes import PidFile, wait_until
 from bridge.desktop.supervisor import TITLES, answers
 from bridge.settings.home import load_settings
-from tests.support.bridge import write_config
+from tests.support.bridge import this_machine, write_config
 from tests.support.desktop import aituberkit, run
 from tests.support.house import tool
 from tests.support.mock_api import Hang
@@ -136,10 +135,9 @@ def test_upgrade_replaces_the_program_that_runs_it_once_no_other_is_open(home, t
 
 
 def test_a_server_is_added_and_checked_over_ssh(home, monkeypatch):
-    if "TEST_LAB_HOST" not in os.environ:
+    if not (host := this_machine()):
         pytest.skip("It needs the lab host, which setup/test-windows.sh boots.")
     monkeypatch.setenv("USERNAME", "山田 太郎")  # asyncssh reads it.
-    host = json.loads(os.environ["TEST_LAB_HOST"])
     write_config(home, "http://127.0.0.1:9", {})
     key, known = (shutil.copy(host[name], home) for name in ("identity_file", "known_hosts"))
 

@@ -16,6 +16,9 @@ ENVIRONMENT = {
     "HOME": "/root",
     "LANG": "ja_JP.UTF-8",  # Which gives the ANSI code page 932.
     "HF_HOME": r"Z:\models",
+    # Wine reports success for a symbolic link, and makes none.
+    "HF_HUB_DISABLE_SYMLINKS": "1",
+    "XDG_RUNTIME_DIR": "/tmp",
     "WINEDEBUG": "-all",
     "WINEPATH": r"Z:\python;Z:\python\Library\bin",
     # numpy aborts on Wine's own C runtime, and a crash would wait in the debugger for ever.
@@ -33,6 +36,7 @@ def main(cache, arguments):
         sys.exit("Run setup/test.sh first. It builds the models that the tests use.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     (cache / "python/Lib/site-packages/checkout.pth").write_text(PATH_FILE, "ascii")
+    (root / "etc/hosts").write_text("127.0.0.1 localhost\n", "ascii")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory()))
         mounts = {"proc": "/proc", "dev": "/dev", "python": cache / "python", "checkout": "."}
@@ -49,7 +53,7 @@ def main(cache, arguments):
         argv = [*inside, "/usr/lib/wine/wine64", *pytest]
         # Through pipes, since Python under Wine cannot use a Linux file as a standard stream.
         with subprocess.Popen(
-            [*argv, "--basetemp=Z:/scratch/tests", *arguments],
+            [*argv, "--numprocesses=3", "--basetemp=Z:/scratch/tests", *arguments],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -74,7 +74,7 @@ async def test_each_role_gets_its_own_tools_and_nothing_of_the_owners(
         model.script(*replies)
         await lanes.complete(task(text, role, tools=tools))
         assert model.last.tools == offered
-        assert text in model.last.raw
+        assert json.dumps(text)[1:-1] in model.last.raw
     assert not any("PRIVATE" in request.raw for request in model.requests)
     assert not owners_setup.exists()
     assert not list(Path.home().rglob("*.jsonl")), "a transcript was saved"

@@ -32,6 +32,7 @@ def reaching_out():
     watching = False
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its event loop connects with no audit event")
 async def test_nothing_leaves_the_machine(start_bridge, model, monkeypatch, reaching_out):
     """Although Claude and Gemini have keys, and even when the local model fails."""
     bridge = await start_bridge(lanes=["local"], local={"searxng_url": model.url})
