@@ -4,6 +4,7 @@ import gc
 import logging
 import shutil
 from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 from qdrant_client import QdrantClient, models
 
@@ -37,22 +38,30 @@ class VectorStore:
         self._table = table
         self._embedder = embedder
         self._collection = f"avatar_bridge_{db.get_state('index_id')}_{table}"
+        # One folder per table, so that indexing documents never holds up recall.
+        self._folder = None if settings.memory.qdrant_url else settings.home / FOLDER / table
         self._client: QdrantClient | None = None
         self._hashes: dict[int, int] = {}
         """The hash of each point's text, by row id."""
 
     def open(self) -> list[int]:
         """Returns the ids of the rows in which the collection differs from the table."""
-        if self._settings.memory.qdrant_url:
-            self._attach(connect(self._settings))
-        else:
-            self._open_embedded()
+        try:
+            usable = self._load()
+        except Exception as error:  # Damage shows as any error, from pickle to JSON.
+            if not self._folder:
+                raise
+            log.warning("The index in %s is damaged (%r), so it is rebuilt.", self._folder, error)
+            usable = False
         rows = self._db.read(f"SELECT id, text FROM {self._table}_meaning")
         wanted = {row: hash(text) for row, text in rows}
-        if self._client and self._hashes and self._hashes.keys().isdisjoint(wanted):
-            # Deleting point by point is slow, and would leave their text in free pages on disk.
-            self._client.delete_collection(self._collection)
-            self._attach(self._client)
+        # If every point is stale, deleting them one by one would be slow.
+        if not usable or (self._hashes and self._hashes.keys().isdisjoint(wanted)):
+            self._start_empty()
+        if self._client and self._folder:
+            # Only some builds of SQLite overwrite deleted text by default, and Windows' does not.
+            local = cast(Any, self._client)._client.collections[self._collection]
+            local.storage.storage.execute("PRAGMA secure_delete = ON")
         return sorted({row for row, _ in wanted.items() ^ self._hashes.items()})
 
     def close(self) -> None:
@@ -93,32 +102,32 @@ class VectorStore:
                 cosines[int(point.id)] = float(vector @ point.vector[name])  # type: ignore[operator]
         return cosines
 
-    def _open_embedded(self) -> None:
-        # One folder per table, so that indexing documents never holds up recall.
-        folder = self._settings.home / FOLDER / self._table
-        try:
-            return self._attach(QdrantClient(path=str(folder)))
-        except Exception as error:  # noqa: BLE001 - damage shows as any error, from pickle to JSON
-            log.warning("The index in %s is damaged (%r), so it is made again.", folder, error)
-        self.close()
-        gc.collect()  # Closes what the failed client left open, which Windows would not delete.
-        shutil.rmtree(folder)
-        self._attach(QdrantClient(path=str(folder)))
-
-    def _attach(self, client: QdrantClient) -> None:
+    def _connect(self) -> QdrantClient:
+        client = QdrantClient(path=str(self._folder)) if self._folder else connect(self._settings)
         self._client, self._hashes = client, {}
-        collection, name = self._collection, self._embedder.fingerprint
-        if not self._settings.memory.qdrant_url:
-            for other in client.get_collections().collections:
-                if other.name != collection:  # It is left from before a restore.
-                    client.delete_collection(other.name)
-        if client.collection_exists(collection):
-            stored = client.get_collection(collection).config.params.vectors
-            if isinstance(stored, dict) and name in stored:
-                return self._read_points(client)
-            client.delete_collection(collection)
+        return client
+
+    def _load(self) -> bool:
+        """Returns whether the collection exists and has this model's vectors."""
+        client = self._connect()
+        if not client.collection_exists(self._collection):
+            return False
+        stored = client.get_collection(self._collection).config.params.vectors
+        if usable := isinstance(stored, dict) and self._embedder.fingerprint in stored:
+            self._read_points(client)
+        return usable
+
+    def _start_empty(self) -> None:
+        self.close()
+        if self._folder:
+            # Qdrant's own deletion leaves the file open, so on Windows its points would come back.
+            gc.collect()  # Closes what a client that failed to load left open.
+            shutil.rmtree(self._folder)
+        client = self._connect()
+        if client.collection_exists(self._collection):
+            client.delete_collection(self._collection)
         shape = models.VectorParams(size=self._embedder.size, distance=models.Distance.DOT)
-        client.create_collection(collection, {name: shape})
+        client.create_collection(self._collection, {self._embedder.fingerprint: shape})
 
     def _read_points(self, client: QdrantClient) -> None:
         offset = None
