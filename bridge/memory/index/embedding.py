@@ -177,7 +177,9 @@ class Embedder:
             raise phrased(UnavailableError, "embedding_unreadable", cause=str(error)) from error
         self._small_talk = _unit(np.mean(vectors, axis=0))
         self.size = len(self._small_talk)
-        self.fingerprint = hashlib.sha256(self._small_talk.tobytes()).hexdigest()[:16]
+        # Rounded, since the last bits depend on the routines that numpy picks for the processor.
+        rounded = np.rint(self._small_talk * 1000).astype("int16")
+        self.fingerprint = hashlib.sha256(rounded.tobytes()).hexdigest()[:16]
         """Differs whenever the vectors would, even if only the files under one name changed."""
 
     def embed_query(self, text: str) -> "NDArray[np.float32]":
