@@ -10,6 +10,10 @@ RETRO_PASSWORD = "benchmark-password"
 NOT_TIMED = {
     "POST /v1/audio/transcriptions": "The time is Whisper's, and no stored data is read.",
     "POST /mcp/": "The same endpoint as /mcp.",
+    "POST /api/setup/claude": "The time is the provider's.",
+    "POST /api/setup/gemini": "The time is the provider's.",
+    "POST /api/setup/login": "It waits for a browser.",
+    "POST /api/setup/server": "It does the work of `host add`, which is timed.",
 }
 PAGES = [
     "/health",
@@ -146,8 +150,6 @@ def _mcp(sheet, route):
 
 
 def _setting_up(sheet, route):
-    """Claude's and Gemini's steps are left out, since the time is the provider's."""
-
     def check_everything():
         sheet.call("POST", "/api/setup/doctor", json={})
         while 'class="toned busy"' in sheet.call("GET", "/setup").text:

@@ -73,7 +73,9 @@ class Sheet:
 
     def call(self, method, path, **options):
         response = self.bridge.http.request(method, path, **options)
-        if response.is_error or b'"isError":true' in response.content:  # MCP's way.
+        # MCP and the set-up steps answer a failure with 200.
+        failed = b'"isError":true' in response.content or response.content == b'{"done":false}'
+        if response.is_error or (failed and response.status_code == 200):
             raise RuntimeError(f"{method} {path}: {response.status_code} {response.text[:300]}")
         return response
 
