@@ -1,7 +1,7 @@
-"""A home and a backup that release 0.1.0 wrote open whole.
+"""A home and a backup that each release wrote open whole.
 
-`released/0.1.0` was made by talking to that release over two days, with a scripted model and the
-tests' clock. Never write it again with newer code.
+Each folder of `released` was made by talking to that release over two days, with a scripted model
+and the tests' clock. Never write one again with newer code.
 """
 
 import shutil
@@ -13,22 +13,32 @@ from bridge.settings.home import load_settings
 from bridge.storage.backup import restore
 from tests.support.desktop import posix_only
 
-RELEASED = Path(__file__).parent / "released" / "0.1.0"
-PLAN = "plan_e14399dd2ead"
+RELEASED = Path(__file__).parent / "released"
+PENDING_PLANS = {"0.1.0": "plan_e14399dd2ead", "0.2.0": "plan_134209dd49f9"}
 CONFIG = {"actions": {"greet": {"argv": ["echo", "hello from the plan"]}}}
 
 
-def copy_home(home):
-    shutil.copytree(RELEASED / "home", home)
+def copy_home(release, home):
+    shutil.copytree(RELEASED / release / "home", home)
 
 
-def restore_backup(home):
-    restore(home, RELEASED / "backup.zip")
+def restore_backup(release, home):
+    restore(home, RELEASED / release / "backup.zip")
+
+
+@pytest.fixture(params=PENDING_PLANS)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def plan_id(release):
+    return PENDING_PLANS[release]
 
 
 @pytest.fixture(params=[copy_home, restore_backup])
-async def upgraded(request, start_bridge, home, clock):
-    request.param(home)
+async def upgraded(request, release, start_bridge, home, clock):
+    request.param(release, home)
     assert load_settings(home).actions["greet"].argv == CONFIG["actions"]["greet"]["argv"]
     clock.move_to("2027-01-05T12:10")
     return await start_bridge(**CONFIG)
@@ -67,9 +77,9 @@ async def test_reminders_are_listed_and_fire(upgraded, clock):
     assert "#1 2027年1月6日(水) 18:00" in await upgraded.say("リマインダー")
 
 
-async def test_waiting_reports_are_delivered(upgraded):
+async def test_waiting_reports_are_delivered(upgraded, plan_id):
     async with upgraded.window() as window:
-        assert f"承認 {PLAN}" in await window.report()
+        assert f"承認 {plan_id}" in await window.report()
         assert "お茶" in await window.report()
         await upgraded.say("もう話していいよ")
         assert "DiskFull" in await window.report()
@@ -83,17 +93,31 @@ async def test_the_character_the_council_and_open_problems_are_kept(upgraded):
 
 @pytest.mark.parametrize("upgraded", [copy_home], indirect=True)
 @posix_only
-async def test_a_pending_plan_can_still_be_approved(upgraded):
+async def test_a_pending_plan_can_still_be_approved(upgraded, plan_id):
     assert "hello from the plan" in await upgraded.say("承認待ち")
     async with upgraded.window() as window:
-        await upgraded.say(f"承認 {PLAN}")
+        await upgraded.say(f"承認 {plan_id}")
         assert "【作業の結果" in await window.report()
-    plan = (await upgraded.http.get(f"/api/plans/{PLAN}")).json()
+    plan = (await upgraded.http.get(f"/api/plans/{plan_id}")).json()
     assert (plan["state"], plan["output"].strip()) == ("done", "hello from the plan")
     assert plan["trail"][0]["event"] == "proposed"
 
 
 @pytest.mark.parametrize("upgraded", [restore_backup], indirect=True)
-async def test_a_restored_plan_is_listed_as_expired_since_it_may_have_run(upgraded):
-    plan = (await upgraded.http.get(f"/api/plans/{PLAN}")).json()
+async def test_a_restored_plan_is_listed_as_expired_since_it_may_have_run(upgraded, plan_id):
+    plan = (await upgraded.http.get(f"/api/plans/{plan_id}")).json()
     assert (plan["state"], plan["command"]) == ("expired", "echo 'hello from the plan'")
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+async def test_routines_the_chat_log_findings_and_steps_are_kept(upgraded):
+    log = (await upgraded.http.get("/api/conversation")).json()["entries"]
+    assert log[0]["message"] == "ウサギのモカを飼ってるんだ" and "【覚えたよ】" in log[0]["reply"]
+    done = (await upgraded.http.get("/api/plans")).json()[-1]
+    plan = (await upgraded.http.get(f"/api/plans/{done['id']}")).json()
+    assert [step["output"] for step in plan["steps"]] == ["hello from the plan", "a second step"]
+    assert plan["check"]["passed"]
+    assert "問題があるときだけ報告） Proxmox の脆弱性" in await upgraded.say("ルーティン")
+    assert "local:updates" in await upgraded.say("状態")
+    (finding,) = await upgraded.services.ops.findings.search("ファン")
+    assert "ファンは静かだったよ" in finding
