@@ -2,12 +2,14 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from bridge.memory.index.vectors import FOLDER, VectorStore
 from bridge.storage.database import Database
 
 
-async def test_passages_that_are_read_again_leave_no_old_text_in_the_index(tmp_path):
+@pytest.mark.parametrize("deleted", [1, 3], ids=["one", "all"])
+async def test_deleted_passages_leave_no_text_in_the_index(tmp_path, deleted):
     settings = SimpleNamespace(home=tmp_path, memory=SimpleNamespace(qdrant_url=None))
     embedder = SimpleNamespace(fingerprint="flat", size=2, embed_passage=lambda text: np.ones(2))
 
@@ -20,7 +22,8 @@ async def test_passages_that_are_read_again_leave_no_old_text_in_the_index(tmp_p
 
     with closing(Database(tmp_path / "db")) as db:
         await db.write("INSERT INTO documents VALUES ('a', 'a', 'old', NULL)")
-        await db.write("INSERT INTO passages VALUES (1, 'a', '', 'DB_PASS=hunter2')")
+        for row in enumerate(["DB_PASS=hunter2", "second", "third"], 1):
+            await db.write("INSERT INTO passages VALUES (?, 'a', '', ?)", *row)
         assert b"hunter2" in index_and_read_back()
-        await db.write("DELETE FROM passages")
+        await db.write("DELETE FROM passages WHERE id <= ?", deleted)
         assert b"hunter2" not in index_and_read_back()
