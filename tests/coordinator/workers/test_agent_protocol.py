@@ -3,6 +3,7 @@
 import json
 import sys
 
+import acp  # noqa: F401 - under Wine, importing it can use up the first turn's time limit
 import pytest
 
 from bridge.common.errors import UnavailableError

@@ -15,7 +15,7 @@ from bridge.install.doctor.lanes import check_lanes
 from bridge.install.doctor.run import run_checks
 from bridge.settings.home import editing_config, load_settings
 from tests.support.bridge import running_bridge, write_config
-from tests.support.desktop import aituberkit, run
+from tests.support.desktop import aituberkit, posix_only, run
 from tests.support.mock_api import Status
 from tests.support.nats import NATS_SERVER, NatsServer, worker_process
 from tests.support.ports import free_port
@@ -185,6 +185,7 @@ async def test_each_fault_of_an_aituberkit_is_named(configure, home, tmp_path, m
     assert f"FAIL  AITuberKit: CUSTOM_API_URL in {kit / '.env'}" in said
 
 
+@posix_only
 async def test_a_host_that_is_down_and_a_sandbox_that_bars_sudo_are_named(configure, home):
     settings = configure(hosts={"mars": {"ssh": f"ops@127.0.0.1:{free_port()}"}})
     unit_path("bridge").parent.mkdir(parents=True)
