@@ -120,7 +120,7 @@ async def test_a_report_goes_where_it_was_asked_for_or_else_where_the_owner_last
 
 
 async def test_an_upgraded_home_shows_its_earlier_conversation(start_bridge, home):
-    copy_home(home)
+    copy_home("0.1.0", home)
     entries = (await read(await start_bridge(**CONFIG)))["entries"]
     replies = "".join(entry["reply"] for entry in entries)
     assert any("モカ" in entry["message"] for entry in entries)
