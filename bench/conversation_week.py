@@ -41,6 +41,7 @@ def settings_for(host):
         "lanes": ["gemini"],
         "investigate_lanes": ["gemini"],
         "location": "柏市",
+        "weather": {"forecast_url": ""},  # So the model invents the weather, as it does a search.
         "turn_seconds": PATIENCE_SECONDS,
         "lookup_patience_seconds": PATIENCE_SECONDS,
         "ops": {"investigation_seconds": PATIENCE_SECONDS},
