@@ -50,7 +50,7 @@ def console(
 
     from bridge.client import console_link
     from bridge.common.errors import UnavailableError
-    from bridge.desktop.supervisor import is_listening
+    from bridge.desktop.programs import is_listening
     from bridge.desktop.window import show_page
     from bridge.settings.home import load_settings
 

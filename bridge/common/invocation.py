@@ -1,4 +1,7 @@
-"""How this copy is run, so that advice names a command that works and the real home folder."""
+"""How this copy is run: by itself, and by an owner whose advice must name a command that works.
+
+It imports nothing that is compiled, which `upgrade` relies on.
+"""
 
 import filecmp
 import os
@@ -13,7 +16,8 @@ from pathlib import Path
 
 NAME = "avatar-bridge"
 DEFAULT_HOME = "~/.avatar-bridge"
-_PYTHON = sys.executable.replace("pythonw", "python")
+# A shortcut starts pythonw.exe, whose children would each open a console of their own.
+_PYTHON = re.sub(r"pythonw(?=[^/\\]*\Z)", "python", sys.executable)
 
 # `worker` is always run on another machine. A name that ends a path has been localized already.
 _COMMAND_OR_HOME = re.compile(
@@ -25,6 +29,11 @@ _CONFIG = re.compile(r"(?<![\w/\\.-])config\.toml\b", re.ASCII)
 
 def home_folder() -> Path:
     return Path(os.environ.get("BRIDGE_HOME") or DEFAULT_HOME).expanduser().absolute()
+
+
+def own_command(*arguments: str) -> list[str]:
+    # -P keeps a folder named `bridge` in the working directory from being taken for the package.
+    return [_PYTHON, "-P", "-m", "bridge", *arguments]
 
 
 def localize(text: str) -> str:

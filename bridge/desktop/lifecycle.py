@@ -11,11 +11,10 @@ from filelock import FileLock
 
 from bridge.common.errors import ConfigError, UnavailableError
 from bridge.common.http import blocking_http_client
-from bridge.common.invocation import localize
-from bridge.desktop.command import own_command
+from bridge.common.invocation import localize, own_command
 from bridge.desktop.overlay import link, overlay_is_current, page_url, window_url
 from bridge.desktop.processes import PidFile, wait_until
-from bridge.desktop.supervisor import (
+from bridge.desktop.programs import (
     TITLES,
     Program,
     answers,

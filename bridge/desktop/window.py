@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bridge.common.errors import UnavailableError
 from bridge.common.files import write_private
-from bridge.desktop.supervisor import Program
+from bridge.desktop.programs import Program
 from bridge.settings import Settings
 from bridge.settings.phrases import phrased
 

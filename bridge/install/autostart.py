@@ -12,9 +12,8 @@ from pathlib import Path
 
 from bridge.common.errors import BridgeError, UnavailableError
 from bridge.common.files import shipped, write_private
-from bridge.common.invocation import localize
+from bridge.common.invocation import localize, own_command
 from bridge.desktop import lifecycle
-from bridge.desktop.command import own_command
 from bridge.desktop.lifecycle import open_avatar
 from bridge.desktop.systemd import UNITS, home_line, installed_unit, quoted, systemctl, unit_path
 from bridge.desktop.window import show_page

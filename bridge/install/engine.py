@@ -12,7 +12,7 @@ from rich.progress import DownloadColumn, Progress
 
 from bridge.common.errors import UnavailableError
 from bridge.common.http import blocking_http_client
-from bridge.desktop.supervisor import ENGINE_VERSION, engine_executable
+from bridge.desktop.programs import ENGINE_VERSION, engine_executable
 
 RELEASES = "https://github.com/Aivis-Project/AivisSpeech-Engine/releases"
 # SHA-256 by target. Each release is one 7z volume that holds a folder named after its target.

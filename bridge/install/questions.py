@@ -13,7 +13,7 @@ from bridge.common.text import fold
 from bridge.desktop import lifecycle
 from bridge.desktop.character_files import change_character, is_vrm, named_file
 from bridge.desktop.engine import ask_engine
-from bridge.desktop.supervisor import engine_program
+from bridge.desktop.programs import engine_program
 from bridge.install.doctor.lanes import check_login, log_in, try_lanes
 from bridge.settings.characters import Character, read_characters
 from bridge.settings.home import editing_config, load_settings

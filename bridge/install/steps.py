@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bridge.common.errors import BridgeError
 from bridge.desktop import lifecycle, overlay
-from bridge.desktop.supervisor import ENGINE_VERSION, engine_executable, is_listening
+from bridge.desktop.programs import ENGINE_VERSION, engine_executable, is_listening
 from bridge.desktop.systemd import UNITS, installed_unit, unit_path
 from bridge.install import questions
 from bridge.install.autostart import remove_unit, shortcut_paths, write_shortcut

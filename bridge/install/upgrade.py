@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from bridge.common.errors import InputError, UnavailableError
-from bridge.desktop.command import own_command
+from bridge.common.invocation import own_command
 from bridge.desktop.transcription import extra
 
 NAME = "avatar-bridge"

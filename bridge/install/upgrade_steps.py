@@ -16,7 +16,7 @@ from bridge.common.errors import UnavailableError
 from bridge.desktop import lifecycle
 from bridge.desktop.overlay import link
 from bridge.desktop.processes import PidFile
-from bridge.desktop.supervisor import TITLES
+from bridge.desktop.programs import TITLES
 from bridge.desktop.systemd import UNITS, installed_unit, systemctl
 from bridge.settings import Settings
 from bridge.storage.backup import backup

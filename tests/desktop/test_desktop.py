@@ -10,7 +10,7 @@ import pytest
 from bridge.common.errors import UnavailableError
 from bridge.desktop import lifecycle
 from bridge.desktop.processes import PidFile
-from bridge.desktop.supervisor import TITLES, is_listening
+from bridge.desktop.programs import TITLES, is_listening
 from bridge.settings.home import editing_config, load_settings
 from tests.support.bridge import write_config
 from tests.support.desktop import aituberkit, calls, posix_only, run, script, soon, spy

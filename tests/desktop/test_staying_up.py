@@ -6,9 +6,10 @@ import httpx
 import pytest
 
 from bridge import server
-from bridge.desktop import supervisor
+from bridge.desktop import programs, supervisor
 from bridge.desktop.processes import wait_until
-from bridge.desktop.supervisor import Program, Supervisor, answers
+from bridge.desktop.programs import Program, answers
+from bridge.desktop.supervisor import Supervisor
 from tests.support.bridge import eventually
 from tests.support.ports import free_port
 
@@ -31,6 +32,7 @@ HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 def engine(home, monkeypatch):
     monkeypatch.setattr(supervisor, "CHECK_SECONDS", 0)
     monkeypatch.setattr(supervisor, "HEALTH_SECONDS", 1)
+    monkeypatch.setattr(programs, "ANSWER_SECONDS", 1)
     monkeypatch.setattr(supervisor, "HEALTH_FAILURES", 2)
     home.mkdir()
     port = free_port()

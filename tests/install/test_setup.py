@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from bridge.cli.main import app
 from bridge.common.errors import UnavailableError
 from bridge.desktop.overlay import overlay_is_current
-from bridge.desktop.supervisor import engine_executable, engine_program
+from bridge.desktop.programs import engine_executable, engine_program
 from bridge.install.autostart import shortcut_paths, write_shortcut
 from bridge.install.engine import install_engine
 from bridge.settings.characters import read_characters

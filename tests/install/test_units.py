@@ -7,7 +7,7 @@ import pytest
 from bridge.common.errors import UnavailableError
 from bridge.common.files import shipped
 from bridge.desktop import lifecycle
-from bridge.desktop.supervisor import wanted_programs
+from bridge.desktop.programs import wanted_programs
 from bridge.desktop.systemd import UNITS, unit_path
 from bridge.install.autostart import install_unit, remove_unit, render_unit
 from bridge.settings.home import load_settings

@@ -14,7 +14,7 @@ import pytest
 
 from bridge.desktop import lifecycle
 from bridge.desktop.processes import PidFile, wait_until
-from bridge.desktop.supervisor import TITLES, answers
+from bridge.desktop.programs import TITLES, answers
 from bridge.settings.home import load_settings
 from tests.support.bridge import this_machine, write_config
 from tests.support.desktop import aituberkit, run

@@ -14,7 +14,7 @@ from bridge.common.http import http_client
 from bridge.desktop import overlay
 from bridge.desktop.character_files import is_vrm, vrm_file
 from bridge.desktop.engine import Engine, engines
-from bridge.desktop.supervisor import engine_program, is_listening
+from bridge.desktop.programs import engine_program, is_listening
 from bridge.desktop.window import find_browser
 from bridge.install.doctor.finding import Finding, Topic
 from bridge.settings import Settings

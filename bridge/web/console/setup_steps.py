@@ -16,13 +16,13 @@ from bridge.chat.weather.open_meteo import OpenMeteo
 from bridge.chat.weather.places import PlaceQuery
 from bridge.common.errors import ConfigError, InputError, NotFoundError, UnavailableError
 from bridge.common.http import http_client
+from bridge.common.invocation import own_command
 from bridge.common.text import half_width
 from bridge.coordinator.registry import LANES
 from bridge.coordinator.trial import try_workers
 from bridge.coordinator.workers.base import WorkerError
 from bridge.coordinator.workers.claude.login import auth_command, auth_environment
 from bridge.coordinator.workers.endpoint import ApiError, Endpoint
-from bridge.desktop.command import own_command
 from bridge.ops.setup.checkup import check_host
 from bridge.ops.setup.enrolment import add_host, set_access
 from bridge.settings import Settings

@@ -6,7 +6,7 @@ from subprocess import PIPE
 import pytest
 from playwright.async_api import expect
 
-from bridge.desktop.command import own_command
+from bridge.common.invocation import own_command
 from bridge.settings.home import load_settings
 from bridge.web.console.setup_steps import SetupSteps
 from tests.support.bridge import eventually
