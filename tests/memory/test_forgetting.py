@@ -170,6 +170,22 @@ async def test_an_entry_that_the_owner_edited_is_named_and_kept(start_bridge, mo
     assert facts.get(entry.id).text == "病院の帰りに虹を見た。"
 
 
+async def test_replies_about_the_rest_of_a_diary_entry_stay(start_bridge, model, clock):
+    bridge = await start_bridge(memory={"diary": True})
+    await bridge.say("病院へ行ってきた")
+    await tell(bridge, model, "糖尿病と診断されたんだ", DIABETES)
+    model.script("病院で糖尿病と診断され、帰りに虹を見たそうだ。")
+    clock.advance(DAY)
+    await eventually(bridge.services.memory.facts.diary)
+    await bridge.say("健康診断の予約を取らなきゃ")
+    model.script("虹を見たんだよね。", "診断、つらかったよね。")
+    await bridge.say("昨日は何を見たっけ")
+    await bridge.say("昨日は落ち込んだよ")
+    assert "これをもとにした返事 1件" in await forget(bridge, model, DIABETES)
+    assert "虹を見たんだよね。" in history(bridge) and "つらかった" not in str(history(bridge))
+    assert "虹を見たんだよね" in (await bridge.http.get("/api/conversation")).text
+
+
 async def test_an_edit_reaches_the_history_and_the_diary(start_bridge, model, clock):
     bridge = await start_bridge(memory={"diary": True})
     facts = bridge.services.memory.facts

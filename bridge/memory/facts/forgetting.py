@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from bridge.common.clock import Clock
 from bridge.memory.facts.fact import Fact, claim_of, one_line
 from bridge.memory.facts.provenance import Traces, TurnKey, link_turns, quotes
+from bridge.memory.index.words import Word, any_word_sql, words_in
 from bridge.settings.phrases import Phrases
 from bridge.speech import defang
 from bridge.storage.chat_log import erase_quotations
@@ -108,7 +109,8 @@ def _retract(
 ) -> AffectedRecords:
     connection.execute("UPDATE state SET value = value + 1 WHERE key = 'retractions'")
     told = _hide(connection, _messages_of(connection, traces.turns))
-    replies = _hide(connection, [*traces.messages, *_replies_from(connection, [fact.id])])
+    words = [word for wording in wordings or [fact.text] for word in words_in(wording)]
+    replies = _hide(connection, [*traces.messages, *_replies_from(connection, [fact.id], words)])
     # The diary is written from a day's messages, except those with outside text.
     days = {
         clock.local(row["created_at"]).date().isoformat()
@@ -116,7 +118,7 @@ def _retract(
         if row["outside_since"] is None and row["role"] in ("user", "assistant")
     }
     stale, kept = _diary_entries(connection, () if fact.day else days, wordings)
-    replies += _hide(connection, _replies_from(connection, stale))
+    replies += _hide(connection, _replies_from(connection, stale, words))
     reports = _hide_reports(connection, [fact.id, *stale], traces.reports)
     connection.executemany(
         "REPLACE INTO hidden_investigations VALUES (?)", zip(traces.investigations)
@@ -149,12 +151,21 @@ def _messages_of(connection: sqlite3.Connection, turns: Iterable[TurnKey]) -> li
     return [message for turn in turns for (message,) in connection.execute(sql, turn)]
 
 
-def _replies_from(connection: sqlite3.Connection, memories: Iterable[int]) -> list[int]:
+def _replies_from(
+    connection: sqlite3.Connection, memories: Iterable[int], words: Sequence[Word]
+) -> list[int]:
+    """Those written with one of the memories recalled.
+
+    A diary entry tells many things and is recalled for many turns, so a reply that had one counts
+    only if it has one of the words.
+    """
+    has_one, patterns = any_word_sql(words)
     sql = (
         "SELECT id FROM memory_turns JOIN messages USING (thread, turn)"
         f" WHERE memory {_IN_IDS} AND link = 'recalled' AND role IN ('assistant', 'lookup')"
+        f" AND (memory IN (SELECT id FROM memories WHERE day IS NULL) OR {has_one})"
     )
-    return [message for (message,) in connection.execute(sql, (json.dumps([*memories]),))]
+    return [message for (message,) in connection.execute(sql, (json.dumps([*memories]), *patterns))]
 
 
 def _hide(connection: sqlite3.Connection, messages: Sequence[int]) -> list[sqlite3.Row]:
