@@ -12,6 +12,7 @@ for pair in sshd:openssh-server ssh-keygen:openssh-client visudo:sudo chromium:c
     systemd-nspawn:systemd-container ip:iproute2; do
     has "${pair%:*}" || missing="$missing ${pair#*:}"
 done
+{ has fc-list && fc-list :lang=ja | grep -q .; } || missing="$missing fontconfig fonts-noto-cjk"
 if [ -n "$missing" ] && [ "$(id -u)" = 0 ] && has apt-get; then
     echo "Installing$missing" >&2
     apt-get update -qq

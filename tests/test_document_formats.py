@@ -3,6 +3,7 @@ import shutil
 import zipfile
 from datetime import datetime
 
+import anyio
 import docx
 import openpyxl
 import pytest
@@ -100,6 +101,8 @@ def test_a_japanese_pdf_with_no_tounicode_map_is_read(tmp_path):
 async def test_a_pdf_printed_by_chromium_has_whole_words_and_masked_cells(tmp_path):
     if not (program := shutil.which("chromium")):
         pytest.skip("Chromium is not on PATH.")
+    if shutil.which("fc-list") and not (await anyio.run_process(["fc-list", ":lang=ja"])).stdout:
+        pytest.skip("No Japanese font is installed.")
     prose = "長野の戸棚にある黒いラズベリーパイは西日で熱くなる" * 6
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=program)
