@@ -40,6 +40,8 @@ class _Entry(Generic[P]):
     ready: asyncio.Task[P | WorkerError]
     """Pending while the process starts or resets. A failure is raised by whoever takes it."""
     expired: bool = False
+    timer: asyncio.TimerHandle | None = None
+    """Runs only while it is idle, since a timer keeps its entry, and so the process, in memory."""
 
 
 class ProcessPool(Generic[P]):
@@ -123,8 +125,9 @@ class ProcessPool(Generic[P]):
             self._trim()
 
     def discard_idle(self) -> None:
-        while self._idle:
-            self._discard(self._idle.pop())
+        for entry in list(self._idle):
+            self._remove(entry)
+            self._discard(entry)
 
     async def close(self) -> None:
         self._closed = True
@@ -180,9 +183,14 @@ class ProcessPool(Generic[P]):
         """Newest first."""
         return [entry for entry in reversed(self._idle) if entry.key == key]
 
+    def _remove(self, entry: _Entry[P]) -> None:
+        self._idle.remove(entry)
+        if entry.timer:
+            entry.timer.cancel()
+
     def _take(self, key: Hashable) -> _Entry[P] | None:
         if entry := max(self._idle_with(key), key=lambda entry: entry.ready.done(), default=None):
-            self._idle.remove(entry)
+            self._remove(entry)
         return entry
 
     def _put(self, entry: _Entry[P]) -> None:
@@ -191,7 +199,8 @@ class ProcessPool(Generic[P]):
             return
         self._idle.append(entry)
         if self._idle_seconds:
-            asyncio.get_running_loop().call_later(self._idle_seconds, self._expire, entry)
+            loop = asyncio.get_running_loop()
+            entry.timer = loop.call_later(self._idle_seconds, self._expire, entry)
         self._trim()
 
     def _expire(self, entry: _Entry[P]) -> None:
@@ -205,7 +214,7 @@ class ProcessPool(Generic[P]):
         others = [entry for entry in self._idle if entry not in needed]
         for entry in sorted(others, key=lambda entry: not entry.expired):
             if entry.expired or len(self._idle) > self._max_idle + self._reserved.total():
-                self._idle.remove(entry)
+                self._remove(entry)
                 self._discard(entry)
 
     def _discard(self, entry: _Entry[P]) -> None:

@@ -1,6 +1,7 @@
 """The real Claude Code program, judged by the requests that it sends."""
 
 import asyncio
+import gc
 import json
 import re
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from bridge.common.errors import UnavailableError
 from bridge.common.invocation import localize
 from bridge.coordinator.request import Image, Message, Source
+from bridge.coordinator.workers.claude.process import ClaudeProcess
 from bridge.coordinator.workers.claude.worker import MAX_IDLE_PROCESSES
 from tests.support.bridge import eventually
 from tests.support.lanes import (
@@ -327,3 +329,14 @@ async def test_few_processes_are_kept_and_the_owners_is_among_them(start_lanes):
         await lanes.complete(task(system=f"other {number}"))
     await eventually(lambda: len(claude_processes()) == MAX_IDLE_PROCESSES)
     assert owners in claude_processes()
+
+
+async def test_a_process_that_was_stopped_is_not_kept_in_memory(start_lanes):
+    def kept():
+        gc.collect()
+        return sum(type(each) is ClaudeProcess for each in gc.get_objects())
+
+    lanes, before = await start_lanes("claude"), kept()
+    for number in range(MAX_IDLE_PROCESSES + 2):
+        await lanes.complete(task(system=f"profile {number}"))
+    await eventually(lambda: kept() <= before + MAX_IDLE_PROCESSES)
