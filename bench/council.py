@@ -5,7 +5,7 @@ import re
 import time
 
 from bench.harness import bridge_process, figure, median_ms
-from bridge.settings.phrases import Phrases
+from bridge.common.phrases import Phrases
 from tests.support.mock_api import MockAPI, Text
 
 CALL_SECONDS = 0.5

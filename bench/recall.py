@@ -25,12 +25,12 @@ from fastembed import TextEmbedding
 from bench.harness import bridge_process, figure
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.coordinator.failover import Coordinator
 from bridge.memory.service import Memory
 from bridge.settings import Settings
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import FILE_NAME, Database
 from tests.support.bridge import eventually
 from tests.support.embedding_model import real_model

@@ -21,6 +21,7 @@ from bridge.common.clock import Clock
 from bridge.common.errors import ConfigError
 from bridge.common.http import http_client
 from bridge.common.keys import Keys
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.tasks import TaskStore
@@ -47,7 +48,6 @@ from bridge.reports.quiet_hours import QuietHours
 from bridge.reports.reminders import Reminders
 from bridge.settings import Settings
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.storage.chat_log import ChatLog
 from bridge.storage.database import FILE_NAME, Database
 from bridge.storage.transcript import Transcript
@@ -191,7 +191,7 @@ async def open_bridge(settings: Settings, clock: Clock | None = None) -> AsyncIt
         tools.on_prompt_change.append(chat.warm_up)
 
         def report_bad_characters(error: Exception) -> None:
-            failure = ConfigError(phrases("chat.character.bad_file"), str(error))
+            failure = ConfigError(phrases("chat.character.bad_file"), phrases.explain(error))
             report = failure_report("config", failure, phrases, clock.time() + 600)
             background.spawn(outbox.post(report))
 

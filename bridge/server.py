@@ -20,9 +20,11 @@ from bridge.client import console_link
 from bridge.common.clock import Clock
 from bridge.common.errors import ConfigError
 from bridge.common.invocation import localize
+from bridge.common.phrases import phrased
 from bridge.desktop.processes import POLL_SECONDS, PidFile
 from bridge.desktop.systemd import SystemdNotifier
 from bridge.settings import Settings
+from bridge.settings.address import listen, recording_url, running_url
 from bridge.web.services import Services
 from bridge.web.site import build_site
 
@@ -46,7 +48,7 @@ class _Server(uvicorn.Server):
     async def on_tick(self, counter: int) -> bool:
         if self._listener.fileno() == -1:
             try:
-                self._listener = _listen(self._settings)
+                self._listener = listen(self._settings.host, self._settings.port)
             except ConfigError as error:
                 log.error("%s Trying again.", error)
                 await asyncio.sleep(1)
@@ -59,7 +61,7 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Services]:
     """A running bridge. With port 0, the settings of the services say which port it took."""
-    with _lock_home(settings), closing(_listen(settings)) as listener:
+    with _lock_home(settings), closing(listen(settings.host, settings.port)) as listener:
         settings = settings.model_copy(update={"port": listener.getsockname()[1]})
         async with open_bridge(settings, clock) as services:
             config = uvicorn.Config(
@@ -76,7 +78,8 @@ async def serving(settings: Settings, clock: Clock | None = None) -> AsyncIterat
             server.capture_signals = nullcontext  # type: ignore[assignment, method-assign]
             running = asyncio.create_task(server.serve([listener]))
             try:
-                yield services
+                with recording_url(settings):
+                    yield services
             finally:
                 services.chat.interrupt()
                 services.delivery.dismiss_listeners()
@@ -124,26 +127,10 @@ def _lock_home(settings: Settings) -> Iterator[None]:
     try:
         lock = FileLock(settings.home / "bridge.lock").acquire(blocking=False)
     except Timeout as error:
-        raise ConfigError(
-            f"Another bridge is already running on {settings.home}.",
-            "Stop it with `avatar-bridge stop`, or set BRIDGE_HOME to another folder.",
-        ) from error
+        url = running_url(settings.home) or settings.url
+        raise phrased(ConfigError, "bridge.second", home=settings.home, url=url) from error
     with lock:
         yield
-
-
-def _listen(settings: Settings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=512)
-    except OSError as error:
-        raise ConfigError(
-            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.",
-            "Set another `host` or `port` in config.toml.",
-        ) from error
-    # Connections inherit it. Without it a streamed reply waits 40 ms for each acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _start_logging(settings: Settings) -> None:

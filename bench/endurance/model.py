@@ -3,7 +3,7 @@
 import re
 from collections import Counter, deque
 
-from bridge.settings.phrases import Phrases
+from bridge.common.phrases import Phrases
 from tests.support.mock_api import (
     Cut,
     MockAPI,

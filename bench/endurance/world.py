@@ -17,7 +17,7 @@ from bench.endurance.ledger import Ledger
 from bench.endurance.model import Model
 from bench.endurance.owner import keep_window_open
 from bench.harness import TOKEN, BridgeProcess
-from bridge.settings.phrases import Phrases
+from bridge.common.phrases import Phrases
 from tests.support.embedding_model import real_model
 from tests.support.nats import NatsServer, worker_process
 from tests.support.sshd import Sshd

@@ -14,12 +14,12 @@ from bridge.chat.turn import Turn
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import BridgeError, UnavailableError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.coordinator.attempt import Attempt
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import ModelRequest
 from bridge.reports.failures import apology
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card, defang, spoken
 from bridge.storage.transcript import Entry
 

@@ -10,8 +10,8 @@ from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError, InputError, NotFoundError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.reports.failures import apology
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag
 from bridge.storage.transcript import Entry
 

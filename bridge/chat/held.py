@@ -8,9 +8,9 @@ from bridge.chat.skills.base import Effect
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.reports.repeats import describe_repeat, read_repeat
 from bridge.reports.times import read_moment
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card, defang, speakable, spoken
 from bridge.storage.transcript import Entry
 

@@ -8,9 +8,9 @@ from bridge.chat.turn import Turn
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import StorageError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.reports.delivery import Delivery
 from bridge.reports.outbox import Report
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from bridge.chat.skills.base import Effect, LookUp, Skill
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import Message
 from bridge.settings import Settings
 from bridge.settings.characters import Character
-from bridge.settings.phrases import Phrases
 from bridge.speech import EMOTIONS, MOTIONS
 from bridge.storage.transcript import WINDOW_CHARS, Entry, newest_that_fit, read_correction
 

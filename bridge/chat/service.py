@@ -19,6 +19,7 @@ from bridge.chat.turn import Reply, Timeline, Turn
 from bridge.chat.utterance import Utterance
 from bridge.common.errors import BridgeError, NotFoundError, StorageError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases, speaking_in
 from bridge.common.scheduler import Scheduler
 from bridge.common.tags import TAG_NAMES
 from bridge.coordinator.failover import Coordinator
@@ -28,7 +29,6 @@ from bridge.reports.failures import apology
 from bridge.reports.outbox import Report
 from bridge.settings import Settings
 from bridge.settings.characters import Character, Characters
-from bridge.settings.phrases import Phrases, speaking_in
 from bridge.speech import Tag, card, speakable
 from bridge.storage.chat_log import ChatLog
 from bridge.storage.database import Database

@@ -8,9 +8,9 @@ from typing import Any
 
 from bridge.common.errors import InputError, TooLargeError
 from bridge.common.marks import Mark
+from bridge.common.phrases import phrased
 from bridge.common.text import half_width
 from bridge.coordinator.request import Image
-from bridge.settings.phrases import phrased
 
 MAX_CHARS = 20_000
 MAX_MARKS = 200

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from bridge.common.invocation import localize
+from bridge.common.files import expand_home
+from bridge.common.phrases import phrased, tell
 
 app = typer.Typer()
 avatar = typer.Typer(help="The avatar window, its voices and its models.", no_args_is_help=True)
@@ -28,12 +29,12 @@ def link(
     from bridge.settings.home import load_settings
 
     folder = overlay.link(load_settings(), folder, overlay.split_command(command))
-    print(f"Added the overlay to {folder}.")
+    tell("avatar.linked", folder=folder)
     for variable in overlay.conflicting_variables(folder):
-        print(f"Remove {variable}: with it, AITuberKit refuses every message.")
+        tell("avatar.variable", variable=variable)
     if (folder / ".next" / "BUILD_ID").exists():
-        print("If you start AITuberKit from a build, run `npm run build` there again.")
-    print(localize("Open the window with `avatar-bridge avatar open`."))
+        tell("avatar.rebuild")
+    tell("avatar.next")
 
 
 @avatar.command()
@@ -43,7 +44,7 @@ def unlink() -> None:
     from bridge.settings.home import load_settings
 
     folder = overlay.unlink(load_settings())
-    print(f"Removed the overlay from {folder}." if folder else "No folder is linked.")
+    tell("avatar.unlinked" if folder else "avatar.not_linked", folder=folder)
 
 
 @avatar.command("open")
@@ -62,12 +63,12 @@ def vrm(character: str, file: Path) -> None:
     from bridge.desktop.character_files import change_character, is_vrm, read_character
     from bridge.settings.home import load_settings
 
-    home, file = load_settings().home, file.expanduser().resolve()
+    home, file = load_settings().home, expand_home(file).resolve()
     who = read_character(home, character)
     if not is_vrm(file):
-        raise InputError(f"{file} is not a .vrm file.")
+        raise phrased(InputError, "file.not_vrm", path=file)
     change_character(home, who, vrm=str(file))
-    print(f"{who.name} now looks like {file}.")
+    tell("avatar.vrm", name=who.name, path=file)
 
 
 @voice.command("list")
@@ -86,12 +87,11 @@ def install(source: Annotated[str, typer.Argument(metavar="FILE_OR_LINK")]) -> N
     from bridge.desktop.engine import ask_engine
     from bridge.settings.home import load_settings
 
-    print("Installing. A download can take some minutes.", flush=True)
+    tell("avatar.installing")
     added = ask_engine(load_settings(), "aivis_speech", lambda it: it.install(source))
     for style in added:
         print(f"{style.id:>10}  {style}")
-    choose = localize("Choose one with `avatar-bridge avatar voice use CHARACTER VOICE`.")
-    print(choose if added else "That model was there already, and has been updated.")
+    tell("avatar.installed" if added else "avatar.updated")
 
 
 @voice.command()
@@ -109,4 +109,4 @@ def use(
     who = read_character(settings.home, character)
     style = ask_engine(settings, engine, lambda it: it.resolve(name))
     change_character(settings.home, who, voice={"engine": engine, "speaker": str(style.id)})
-    print(f"{who.name} now speaks as {style}.")
+    tell("avatar.voice", name=who.name, style=style)

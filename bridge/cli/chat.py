@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from bridge.common.phrases import command_text
+
 app = typer.Typer()
 
 
@@ -21,7 +23,7 @@ def chat(
     import asyncio
 
     if voice and text:
-        raise typer.BadParameter("--voice listens to the microphone, so give it no text.")
+        raise typer.BadParameter(command_text("chat.voice_and_text"))
     asyncio.run(_talk_aloud(thread) if voice else _chat(text, thread))
 
 
@@ -61,7 +63,8 @@ async def _chat(words: list[str] | None, thread: str) -> None:
 @app.command()
 def demo(
     language: Annotated[
-        Literal["ja", "en"], typer.Option(envvar="BRIDGE_LANGUAGE", help="What the avatar speaks.")
+        Literal["ja", "en"],
+        typer.Option(envvar="BRIDGE_LANGUAGE", help="The language of the tour."),
     ] = "ja",
 ) -> None:
     """Walk through the whole product in a throwaway home, on a scripted model."""

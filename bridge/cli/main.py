@@ -7,12 +7,15 @@ import typer
 
 from bridge.cli import avatar, chat, memory, serve, servers, setup, tools
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import command_text, owner_phrases
+from bridge.common.text import half_width
 
 app = typer.Typer(
     help="A desktop avatar that looks after your home servers.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
+    context_settings={"token_normalize_func": half_width},
     pretty_exceptions_enable=False,
 )
 for module in (serve, chat, setup, avatar, servers, tools, memory):
@@ -25,7 +28,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="avatar-bridge")
-    except BridgeError as error:
-        sys.exit(f"Error: {error}\n{error.advice}".strip())
-    except OSError as error:
-        sys.exit(f"Error: {error}")
+    except (BridgeError, OSError) as error:
+        sys.exit(command_text("error", explained=owner_phrases().explain(error)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bridge.common.errors import InputError, NotFoundError, TooLargeError
+from bridge.common.phrases import command_text, owner_phrases, phrased, tell
 from bridge.common.text import replace_surrogates
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def list_(
 ) -> None:
     """List every fact: the pinned (*) first, then the newest."""
     with _facts() as facts:
-        print(_lines(facts.diary() if diary else facts.page()) or "Nothing is remembered yet.")
+        print(_lines(facts.diary() if diary else facts.page()) or command_text("memory.empty"))
 
 
 @memory.command()
@@ -64,8 +65,8 @@ def search(words: Words) -> None:
 
     found, reason = asyncio.run(search_anywhere(load_settings(), _joined(words)))
     if reason:
-        typer.echo(f"{reason}, so this may have matched words only.", err=True)
-    print(_lines(found) or "Nothing was found.")
+        typer.echo(command_text(f"memory.words_only.{reason}"), err=True)
+    print(_lines(found) or command_text("memory.not_found"))
 
 
 @memory.command()
@@ -80,7 +81,7 @@ def add(
     from bridge.memory.facts.fact import KINDS, tidy_kind
 
     if kind and tidy_kind(kind) not in KINDS:
-        raise InputError(f"There is no kind {kind!r}.", f"Choose from: {', '.join(KINDS)}.")
+        raise phrased(InputError, "memory.kind", kind=kind, kinds=", ".join(KINDS))
     with _facts() as facts:
         print(_lines([asyncio.run(facts.add(_joined(words), kind, pinned=pin))]))
 
@@ -90,19 +91,16 @@ def forget(words: Annotated[list[str], typer.Argument(metavar="ID_OR_TEXT")]) ->
     """Erase a memory for good."""
     import asyncio
 
-    from bridge.settings.phrases import Phrases
-
     named = _joined(words).strip()
     with _facts() as facts:
         meant = facts.get(int(named)) if named.isdecimal() else facts.named_by(named)
         if not meant and (candidates := facts.candidates(named)):
-            raise InputError(
-                "No memory says exactly that, so name one by its id.", _lines(candidates)
-            )
+            raise phrased(InputError, "memory.inexact", candidates=_lines(candidates))
         if not meant:
-            raise NotFoundError("No memory says that.", "Find its id with `memory search`.")
+            raise phrased(NotFoundError, "memory.no_match")
         fact = asyncio.run(facts.forget(meant.id))
-    print("Forgotten:", _lines([fact]), *fact.touched.lines(Phrases("en")), sep="\n")
+    tell("memory.forgotten")
+    print(_lines([fact]), *fact.touched.lines(owner_phrases()), sep="\n")
 
 
 @memory.command()
@@ -112,16 +110,16 @@ def export(file: Annotated[Path | None, typer.Argument()] = None) -> None:
     from bridge.memory.facts.import_export import export_lines, is_export
 
     if file and (file.is_dir() or not file.parent.is_dir()):
-        raise InputError(f"{file} is not a file in a folder that exists.")
+        raise phrased(InputError, "file.no_place", path=file)
     if file and file.is_file() and not is_export(file):
-        raise InputError(f"{file} exists and is not an export.", "Choose another name.")
+        raise phrased(InputError, "file.not_export", path=file)
     with _facts() as facts:
         lines = [f"{line}\n" for line in export_lines(facts)]
     if file is None or str(file) == "-":
         print(*lines, sep="", end="")
     else:
         write_private(file, "".join(lines))
-        print(f"Wrote {len(lines):,} memories to {file}.")
+        tell("memory.exported", count=len(lines), path=file)
 
 
 @memory.command("import")
@@ -134,13 +132,14 @@ def import_(file: Annotated[typer.FileBinaryRead, typer.Argument(help="Or - for 
     from bridge.settings.home import load_settings
 
     if len(data := file.read(MAX_IMPORT_BYTES + 1)) > MAX_IMPORT_BYTES:
-        raise TooLargeError(f"The file is larger than {MAX_IMPORT_BYTES // 1024**2} MB.")
+        raise phrased(TooLargeError, "import.large", most=MAX_IMPORT_BYTES // 1024**2)
     imported = read_memories(data, Clock(load_settings().timezone).now())
     with _facts() as facts:
         added = asyncio.run(facts.add_all(imported.facts))
-    print(f"Imported {added:,} memories; {len(imported.facts) - added:,} were already known.")
+    tell("memory.imported", count=added, known=len(imported.facts) - added)
     if imported.left_out:
-        print("Left out:", ", ".join(f"{it} ({n:,})" for it, n in imported.left_out.items()))
+        fields = ", ".join(f"{it} ({n:,})" for it, n in imported.left_out.items())
+        tell("memory.left_out", fields=fields)
 
 
 @app.command()
@@ -150,7 +149,7 @@ def backup(file: Path) -> None:
     from bridge.storage import backup
 
     backup.backup(home_folder(), file)
-    print(f"Wrote {file}. It holds your token and keys, so keep it private.")
+    tell("backup.written", path=file)
 
 
 @app.command()
@@ -160,4 +159,4 @@ def restore(file: Path) -> None:
     from bridge.storage import backup
 
     kept = backup.restore(home_folder(), file)
-    print(f"Restored {file}." + (f" What was there before is in {kept}." if kept else ""))
+    tell("backup.replaced" if kept else "backup.restored", path=file, kept=kept)

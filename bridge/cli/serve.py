@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from bridge.common.phrases import phrased, tell
+
 app = typer.Typer()
 
 
@@ -23,7 +25,7 @@ def stop() -> None:
     from bridge.settings.home import home_folder
 
     stopped = lifecycle.stop(home_folder())
-    print(f"Stopped {', '.join(stopped)}." if stopped else "Nothing was running.")
+    tell("stop.done" if stopped else "stop.nothing", parts=", ".join(stopped))
 
 
 @app.command()
@@ -38,7 +40,7 @@ def restart(
 
     settings = load_settings()  # First, so that a bad setting leaves the old bridge running.
     running = lifecycle.restart(settings, every_part=every_part)
-    print("Started." if running == "nothing" else "Restarted.")
+    tell("restart.started" if running == "nothing" else "restart.done")
 
 
 @app.command()
@@ -50,14 +52,14 @@ def console(
 
     from bridge.client import console_link
     from bridge.common.errors import UnavailableError
-    from bridge.desktop.programs import is_listening
     from bridge.desktop.window import show_page
+    from bridge.settings.address import is_listening, running_url
     from bridge.settings.home import load_settings
 
     settings = load_settings()
-    url = settings.avatar.bridge_url or settings.url
+    url = settings.avatar.bridge_url or running_url(settings.home) or settings.url
     if not is_listening(url):
-        raise UnavailableError(f"No bridge answers at {url}.", "Run `avatar-bridge restart`.")
+        raise phrased(UnavailableError, "bridge.stopped", url=url)
     link = console_link(settings, url)
     # Through a private file, since other users can read a browser's command line.
     redirect = f'<meta http-equiv="refresh" content="0; url={html.escape(link)}">'
@@ -99,8 +101,7 @@ def worker() -> None:
 
     settings = load_settings()
     if not settings.nats.url:
-        config = settings.home / "config.toml"
-        raise ConfigError("No NATS server is set.", f"Set url under [nats] in {config}.")
+        raise phrased(ConfigError, "worker.no_server")
     require_nats()
     from bridge.coordinator.workers.remote.server import WorkerServer
 
@@ -108,9 +109,7 @@ def worker() -> None:
     logging.getLogger("bridge").setLevel(logging.INFO)
     host = WorkerServer(settings)
     models = (f"{offer.lane}/{model}" for offer, _ in host.offers for model in offer.models)
-    print(
-        f"{host.machine} serves {', '.join(models)} through {host.connection.server}.", flush=True
-    )
+    tell("worker", machine=host.machine, models=", ".join(models), server=host.connection.server)
 
     with asyncio.Runner() as runner, suppress(asyncio.CancelledError):
         loop = runner.get_loop()

@@ -11,19 +11,12 @@ if TYPE_CHECKING:
     from bridge.common.clock import Clock
     from bridge.ops.plans.store import PlanStore
 
-from bridge.common.invocation import localize
+from bridge.common.files import expand_home
+from bridge.common.phrases import command_text, phrased, tell
 
 app = typer.Typer()
 host = typer.Typer(help="Add, list, check and remove servers.", no_args_is_help=True)
 app.add_typer(host, name="host")
-
-REPAIR_TERMS = """\
-With `maintain` access she uses named probes and actions only, through narrow sudoers lines.
-With `repair` she also reads, as root and without asking, /etc, /var/log, /var/www, /srv, /opt,
-/usr/local, compose folders and the host's `paths`. What she reads is sent to the model's provider.
-Key files and shadow are never read, and secrets in their usual forms are masked, but one in an
-unusual form is not. She may propose file edits and root scripts, which run only when you approve.
-`repair` needs full sudo without a password."""
 
 
 class AccessLevel(StrEnum):
@@ -51,17 +44,17 @@ def add(
     from bridge.settings.home import load_settings
 
     def confirm_key(machine: str, offered: str) -> bool:
-        print(f"The host key of {machine} is {offered}")
+        tell("host.key", machine=machine, key=offered)
         if fingerprint:
             return offered == fingerprint.strip()
-        print("To see its real ones, run there: cat /etc/ssh/ssh_host_*.pub | ssh-keygen -lf -")
-        return typer.confirm("Is it one of them?")
+        tell("host.real_keys")
+        return typer.confirm(command_text("host.same_key"))
 
     given = {
         "description": description,
         "aliases": alias,
-        "identity_file": identity_file and str(identity_file.expanduser().absolute()),
-        "known_hosts": known_hosts and str(known_hosts.expanduser().absolute()),
+        "identity_file": identity_file and str(expand_home(identity_file).absolute()),
+        "known_hosts": known_hosts and str(expand_home(known_hosts).absolute()),
     }
     keys = {"ssh": ssh} | {key: value for key, value in given.items() if value}
     before = load_settings()
@@ -69,12 +62,12 @@ def add(
     # With no terminal to ask in, a new host gets the default.
     asks = access is None and name not in before.hosts and sys.stdin.isatty()
     if asks or access is AccessLevel.repair:
-        print(REPAIR_TERMS)
-    if asks and typer.confirm(f"Give her repair access to {name}?"):
+        tell("host.terms")
+    if asks and typer.confirm(command_text("host.ask_repair", name=name)):
         access = AccessLevel.repair
     if access:
         set_access(load_settings(), name, access.value)
-    print(f"Saved {name}. A running bridge can use it at once.")
+    tell("host.saved", name=name)
     _show_findings(name)
 
 
@@ -88,11 +81,10 @@ def change_access(
 
     name = set_access(load_settings(), name, access.value)
     if access is AccessLevel.repair:
-        print(REPAIR_TERMS)
+        tell("host.terms")
     else:
-        print("Waiting plans that need repair will be refused. If you gave full sudo, replace it")
-        print(localize(f"with the lines from: avatar-bridge sudoers {name}"))
-    print(f"{name} now has {access} access.")
+        tell("host.lowered", name=name)
+    tell("host.access", name=name, access=access)
     _show_findings(name)
 
 
@@ -102,7 +94,7 @@ def remove(name: str) -> None:
     from bridge.ops.setup.enrolment import remove_host
     from bridge.settings.home import load_settings
 
-    print(f"Removed {remove_host(load_settings(), name)}. Nothing on it was changed.")
+    tell("host.removed", name=remove_host(load_settings(), name))
 
 
 @host.command("list")
@@ -161,7 +153,7 @@ def plans(
             _list_plans(store, clock, limit)
             return
         if not (found := store.get(fold(plan))):
-            raise NotFoundError(f"There is no plan {plan}.")
+            raise phrased(NotFoundError, "plan.absent", id=plan)
         status = "" if found.exit_status is None else f" (exit status {found.exit_status})"
         print(f"{found.id}  {found.host} / {found.action}: {found.state}{status}")
         print(f"Command: {found.command}\nReason:  {found.reason}\n")
@@ -176,9 +168,11 @@ def _list_plans(store: "PlanStore", clock: "Clock", limit: int) -> None:
     history = store.history(limit)
     for plan in reversed(history):
         when = f"{clock.local(plan.created_at):%Y-%m-%d %H:%M}"
-        print(f"{plan.id}  {when}  {plan.state:<9}{plan.host} / {plan.action}: {plan.command}")
+        first, more, _ = plan.command.partition("\n")
+        command = f"{first} …" if more else first
+        print(f"{plan.id}  {when}  {plan.state:<11} {plan.host} / {plan.action}: {command}")
     if not history:
-        print("There are no plans yet.")
+        print(command_text("plans.none"))
 
 
 def _show_findings(name: str) -> bool:

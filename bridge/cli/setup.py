@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bridge.common.invocation import localize
+from bridge.common.phrases import Phrases, command_text, tell
 
 app = typer.Typer()
 service = typer.Typer(help="Run the bridge or a worker under systemd.", no_args_is_help=True)
@@ -45,13 +45,9 @@ def setup(
     choices = steps.Choices(aituberkit, server, ask, engine_release)
     plan = steps.uninstall_steps(home) if uninstall else steps.setup_steps(home, choices)
     if not steps.run_steps(plan, dry_run=dry_run):
-        sys.exit("Not everything worked. Mend the cause and run this again.")
+        sys.exit(command_text("setup.unfinished"))
     if not dry_run:
-        print(
-            f"Your data stays in {home}."
-            if uninstall
-            else localize("Done. Next: avatar-bridge doctor")
-        )
+        tell("setup.uninstalled" if uninstall else "setup.finished", home=home)
 
 
 @app.command()
@@ -65,7 +61,6 @@ def doctor(
 
     from bridge.install.doctor.run import run_checks
     from bridge.settings.home import load_settings
-    from bridge.settings.phrases import Phrases
 
     settings = load_settings()
 
@@ -117,12 +112,10 @@ def install(
     from bridge.install.autostart import install_unit
     from bridge.settings.home import load_settings
 
-    print(
-        f"Installed and started {install_unit(kind, load_settings().home, sandbox=not allow_sudo)}"
-    )
+    tell("service.installed", path=install_unit(kind, load_settings().home, sandbox=not allow_sudo))
     if kind == "bridge" and not allow_sudo:
-        print("Its sandbox rules out sudo on this machine. For that, add --allow-sudo.")
-    print("To have it run while you are logged out, run `loginctl enable-linger`.")
+        tell("service.sandbox")
+    tell("service.linger")
 
 
 @service.command()
@@ -131,7 +124,7 @@ def remove(kind: Kind = "bridge") -> None:
     from bridge.install.autostart import remove_unit
     from bridge.settings.home import home_folder
 
-    print("Removed." if remove_unit(kind, home_folder()) else "No such unit is installed.")
+    tell("service.removed" if remove_unit(kind, home_folder()) else "service.absent")
 
 
 @app.command(hidden=True)

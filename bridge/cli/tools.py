@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bridge.common.errors import InputError, NotFoundError
-from bridge.common.invocation import localize
+from bridge.common.phrases import command_text, phrased, tell
 from bridge.common.text import fold
 
 if TYPE_CHECKING:
@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 tools = typer.Typer(help="Add, list and remove your MCP servers.", no_args_is_help=True)
 app.add_typer(tools, name="tools")
-
-TERMS = """\
-look: it only reads, and she may use it whenever it helps.
-act:  it changes something, and she uses it when you ask, with no approval step.
-no:   she is never told of it."""
 
 
 @tools.command()
@@ -43,8 +38,9 @@ def add(
     from pydantic import ValidationError
 
     from bridge.chat.tools.server import find_tool
+    from bridge.common.bad_input import describe_invalid
     from bridge.install.doctor.tools import list_tools
-    from bridge.settings.home import describe_invalid, editing_config, load_settings
+    from bridge.settings.home import editing_config, load_settings
     from bridge.settings.tools import ToolKeys
 
     settings = load_settings()
@@ -55,27 +51,24 @@ def add(
         is_url = len(server) == 1 and "://" in server[0]
         keys = {"url": server[0]} if is_url else {"command": server}
     if token:
-        keys["token"] = _ask_secret("Token")
+        keys["token"] = _ask_secret(command_text("tools.token"))
     if any("=" in variable for variable in env or ()):
-        raise InputError("--env takes a name alone, so that no secret is in a command line.")
-    if env:
-        keys["env"] = {variable: _ask_secret(variable) for variable in env}
+        raise phrased(InputError, "tools.env_value")
     # Another address or program is not given the secrets of the one that it replaces.
     kept = before.model_dump() if before and not server else {}
     if env:
-        keys["env"] = {k: v.get_secret_value() for k, v in kept.get("env", {}).items()} | keys[
-            "env"
-        ]
+        keys["env"] = {key: it.get_secret_value() for key, it in kept.get("env", {}).items()}
+        keys["env"] |= {variable: _ask_secret(variable) for variable in env}
     try:
         candidate = ToolKeys.model_validate({"tools": {name: kept | keys}}).tools[name]
     except ValidationError as error:
-        raise InputError(describe_invalid(error)) from error
-    offered = asyncio.run(list_tools(name, candidate))
+        raise describe_invalid(error) from error
+    offered = asyncio.run(list_tools(name, candidate, settings.language))
     if look or act:
         keys |= {"look": look or [], "act": act or []}
         if missing := [each for each in keys["look"] + keys["act"] if not find_tool(offered, each)]:
             names = ", ".join(tool.name for tool in offered)
-            raise NotFoundError(f"{name} has no tool named {missing[0]}.", f"It has: {names}")
+            raise phrased(NotFoundError, "tools.no_tool", name=name, tool=missing[0], tools=names)
     else:
         earlier = {
             tool.name: kind
@@ -90,8 +83,7 @@ def add(
         for key in ("url", "token", "command", "env") if server else ():
             tables[name].pop(key, None)
         tables[name].update(keys)
-    print(f"Saved {name}: {len(keys['look'])} to look, {len(keys['act'])} to act.")
-    print(localize("To use it, run: avatar-bridge restart"))
+    tell("tools.saved", name=name, look=len(keys["look"]), act=len(keys["act"]))
 
 
 @tools.command("list")
@@ -111,9 +103,9 @@ def remove(name: str) -> None:
     with editing_config(home_folder()) as config:
         found = [known for known in config.get("tools", {}) if fold(known) == fold(name)]
         if not found:
-            raise NotFoundError(f"There is no tool server named {name} in config.toml.")
+            raise phrased(NotFoundError, "tools.no_server", name=name)
         del config["tools"][found[0]]
-    print(f"Removed {found[0]}.", localize("To apply that, run: avatar-bridge restart"))
+    tell("tools.removed", name=found[0])
 
 
 def _ask_secret(label: str) -> str:
@@ -124,14 +116,14 @@ def _choose(offered: "list[Tool]", earlier: dict[str, str]) -> dict[str, list[st
     """A server's claim that a tool only reads is shown, but allows nothing by itself."""
     from bridge.chat.tools.schema import MAX_DESCRIPTION_CHARS, inert_line
 
-    print(f"It has {len(offered)} tools. For each, answer:\n{TERMS}")
+    tell("tools.terms", count=len(offered))
     chosen: dict[str, list[str]] = {"look": [], "act": [], "no": []}
     for tool in offered:
-        claim = " (the server says that it only reads)" if tool.read_only else ""
+        claim = " " + command_text("tools.read_only") if tool.read_only else ""
         print(f"\n{tool.name}{claim}\n  {inert_line(tool.description, MAX_DESCRIPTION_CHARS)}")
         kinds: list[str] = []
         while len(kinds) != 1:
-            answer = fold(typer.prompt("  look, act or no", default=earlier.get(tool.name, "no")))
+            answer = fold(typer.prompt("  look / act / no", default=earlier.get(tool.name, "no")))
             kinds = [kind for kind in chosen if kind.startswith(answer)]
         chosen[kinds[0]].append(tool.name)
     return {"look": chosen["look"], "act": chosen["act"]}

@@ -26,6 +26,10 @@ class InputError(BridgeError):
     """A request or argument is malformed. HTTP 400."""
 
 
+class InvalidValueError(InputError, ValueError):
+    """From a validator. pydantic catches it as a ValueError, and adds the name of the key."""
+
+
 class NotFoundError(InputError):
     """The thing that was named does not exist. HTTP 404."""
 

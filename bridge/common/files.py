@@ -1,6 +1,7 @@
 """Files that ship with the package, and files that the bridge keeps in its home."""
 
 import os
+import re
 import sys
 import tempfile
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import phrased
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -19,11 +21,16 @@ def shipped(name: str) -> Path:
     return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / name
 
 
+def expand_home(path: str | Path) -> Path:
+    """A Japanese IME types the tilde as ～ or 〜."""
+    return Path(re.sub(r"\A[～〜](?=[/\\]|\Z)", "~", str(path))).expanduser()
+
+
 def read_config(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8.", "Save it again as UTF-8.") from error
+        raise phrased(ConfigError, "config.not_utf8", path=path) from error
 
 
 def write_private(path: Path, text: str) -> None:

@@ -1,12 +1,16 @@
-"""Prompts and fixed phrases: `prompts/<language>/<area>.toml`, looked up as `area.key`.
+"""Prompts and fixed phrases: `settings/prompts/<language>/<area>.toml`, looked up as `area.key`.
 
-`prompts/<language>/manners/<manner>.toml` rewords some of them for a character who speaks
-differently. In any phrase, `{at:clock}` gives a time of day as a person would say it.
+`<language>/manners/<manner>.toml` rewords some of them for a character who speaks differently.
+In any phrase, `{at:clock}` gives a time of day as a person would say it.
+
+This module imports nothing that is compiled, which `upgrade` and a quick `--help` rely on.
 """
 
+import os
+import re
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
 from functools import cache
@@ -15,12 +19,13 @@ from string import Formatter
 from typing import Any, Literal, TypeVar, get_args
 
 from bridge.common.errors import BridgeError
-from bridge.common.invocation import NAME, localize, localize_advice
+from bridge.common.invocation import NAME, home_folder, localize, localize_advice
 
 Manner = Literal["lively", "calm"]
 Error = TypeVar("Error", bound=BridgeError)
 
-_FOLDER = Path(__file__).parent / "prompts"
+_FOLDER = Path(__file__).parents[1] / "settings" / "prompts"
+_SET_TO_ENGLISH = re.compile(rb"""^(?:\xef\xbb\xbf)?[ \t]*language[ \t]*=[ \t]*["']en["']""", re.M)
 _override: ContextVar[list[Manner] | None] = ContextVar("manner", default=None)
 
 
@@ -59,7 +64,10 @@ def speaking_in(manner: Manner | None) -> Iterator[None]:
 
 
 def phrased(kind: type[Error], key: str, /, **fields: object) -> Error:
-    """An error from `errors.toml`: English in logs and commands, and `Phrases.error` rewords it."""
+    """An error from `errors.toml`. It is English in logs, and `Phrases.error` rewords it.
+
+    A field that depends on the language is another such error, or a function of a `Phrases`.
+    """
     error = Phrases("en").build_error(kind, key, fields)
     error.phrase = key, fields
     return error
@@ -112,4 +120,36 @@ class Phrases(Formatter):
         return self.build_error(type(error), *error.phrase) if error.phrase else error
 
     def build_error(self, kind: type[Error], key: str, fields: dict[str, object]) -> Error:
+        fields = {name: self._worded(value) for name, value in fields.items()}
         return kind(self(f"errors.{key}", **fields), self.advice(f"errors.advice.{key}", **fields))
+
+    def explain(self, error: Exception) -> str:
+        """The cause, with any advice on the lines below it."""
+        if not isinstance(error, BridgeError):
+            return str(error)
+        error = self.error(error)
+        return f"{error}\n{error.advice}".strip()
+
+    def _worded(self, field: object) -> object:
+        if isinstance(field, BridgeError):
+            return self.error(field)
+        return field(self) if callable(field) else field
+
+
+def owner_phrases() -> Phrases:
+    """For a command. It finds `language` by itself, so that a broken config is explained in it."""
+    language = "ja"
+    with suppress(OSError):  # Before the first start there is no file.
+        if _SET_TO_ENGLISH.search((home_folder() / "config.toml").read_bytes()):
+            language = "en"
+    variable = os.environ.get("BRIDGE_LANGUAGE", "")
+    return Phrases(variable if variable in ("ja", "en") else language)
+
+
+def command_text(key: str, /, **fields: object) -> str:
+    """A phrase from `commands.toml`, in the owner's language."""
+    return owner_phrases()(f"commands.{key}", **fields)
+
+
+def tell(key: str, /, **fields: object) -> None:
+    print(command_text(key, **fields), flush=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.attempt import Attempt, AttemptHistory, sanitized
 from bridge.coordinator.messages import LaneMessages
 from bridge.coordinator.registry import LANES, WorkerRegistry, configured_workers
@@ -19,7 +20,6 @@ from bridge.coordinator.usage import DailyUsage
 from bridge.coordinator.workers.base import Worker, WorkerError
 from bridge.coordinator.workers.remote.extra import require_nats
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 if TYPE_CHECKING:
@@ -296,11 +296,11 @@ class Coordinator:
         self, kind: RequestKind, cooldowns: Iterable[Cooldown | None]
     ) -> UnavailableError:
         slots = self.registry.slots
-        local_only_chats = slots("chat", ["local"]) and not slots(kind.role, ["local"])
-        notes = [self._say(f"lanes.use_local.{kind.role}")] if local_only_chats else []
-        return self._messages.unavailable(
-            kind, list(filter(None, cooldowns)), notes + self._remote_notes()
-        )
+        failed = list(filter(None, cooldowns))
+        # With no model at all for this role, the set-up advice says this already.
+        only_chats = failed and slots("chat", ["local"]) and not slots(kind.role, ["local"])
+        notes = [self._say(f"lanes.use_local.{kind.role}")] if only_chats else []
+        return self._messages.unavailable(kind, failed, notes + self._remote_notes())
 
     def _stop_warming(self) -> None:
         if self._warming:

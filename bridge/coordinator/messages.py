@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from bridge.common.clock import Clock
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases, templates
 from bridge.coordinator.request import RequestKind
 from bridge.coordinator.slots import QUOTAS, Cooldown, name_of
-from bridge.settings.phrases import Phrases, templates
 
 MAX_COUNTDOWN_SECONDS = 120
 

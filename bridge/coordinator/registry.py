@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import OWNER_CHAT, ModelRequest, Role
 from bridge.coordinator.slots import ModelSlot, Queues
 from bridge.coordinator.workers.base import Worker
@@ -13,7 +14,6 @@ from bridge.coordinator.workers.gemini import GeminiWorker
 from bridge.coordinator.workers.local import LocalWorker
 from bridge.coordinator.workers.searxng import SearxngWorker
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 
 TRUSTED_LANE = "claude"
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest
 from bridge.coordinator.slots import ModelSlot
 from bridge.coordinator.workers.base import Worker
 from bridge.settings import Settings
 from bridge.settings.lanes import NatsSettings
-from bridge.settings.phrases import Phrases
 
 PING = ModelRequest(
     "chat", "This is a test of the connection.", [Message("user", "Answer only: OK")]

@@ -12,10 +12,10 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from bridge.common.errors import InputError, NotFoundError, UnavailableError
 from bridge.common.http import http_client
+from bridge.common.phrases import Phrases
 from bridge.common.text import fold
 from bridge.desktop.character_files import named_file
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 
 T = TypeVar("T")
 
@@ -145,11 +145,11 @@ def engines(settings: Settings, http: httpx.AsyncClient, phrases: Phrases) -> di
 
 
 def ask_engine(settings: Settings, kind: str, question: Callable[[Engine], Awaitable[T]]) -> T:
-    """For a command: it needs no running bridge or event loop, and its messages are in English."""
+    """For a command: it needs no running bridge or event loop."""
 
     async def ask() -> T:
         async with http_client() as http:
-            return await question(engines(settings, http, Phrases("en"))[kind])
+            return await question(engines(settings, http, Phrases(settings.language))[kind])
 
     return asyncio.run(ask())
 

@@ -5,26 +5,22 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 import httpx
 from filelock import FileLock
 
 from bridge.common.errors import ConfigError, UnavailableError
 from bridge.common.http import blocking_http_client
-from bridge.common.invocation import localize, own_command
+from bridge.common.invocation import own_command
+from bridge.common.phrases import command_text, owner_phrases, phrased, tell
 from bridge.desktop.overlay import link, overlay_is_current, page_url, window_url
 from bridge.desktop.processes import PidFile, wait_until
-from bridge.desktop.programs import (
-    TITLES,
-    Program,
-    answers,
-    bridge_program,
-    is_listening,
-    wanted_programs,
-)
+from bridge.desktop.programs import PARTS, Program, answers, bridge_program, wanted_programs
 from bridge.desktop.systemd import UNITS, installed_unit, systemctl
 from bridge.desktop.window import find_browser, open_window
 from bridge.settings import Settings
+from bridge.settings.address import is_listening, listen, running_url
 
 RunningMode = Literal["avatar", "bridge", "nothing"]
 
@@ -37,7 +33,7 @@ BUSY_SECONDS = 30
 
 def open_avatar(settings: Settings) -> None:
     if not (folder := settings.avatar.folder):
-        raise ConfigError("No AITuberKit folder is linked.", "Run `avatar-bridge avatar link DIR`.")
+        raise phrased(ConfigError, "overlay.unlinked")
     find_browser(settings)
     # A second double-click waits for the first.
     with FileLock(settings.home / "open.lock"):
@@ -45,7 +41,7 @@ def open_avatar(settings: Settings) -> None:
             link(settings, folder)
         start_avatar(settings)
         open_window(settings, window_url(settings, time.time()))
-    print(localize("The avatar is open. `avatar-bridge stop` closes everything."))
+    tell("start.open")
 
 
 def start_avatar(settings: Settings) -> None:
@@ -64,7 +60,7 @@ def start_avatar(settings: Settings) -> None:
         _wait_for(bridge, supervisor, START_SECONDS)
         _expect_bridge(settings)
     elif remote and not is_listening(remote):
-        print(f"The bridge at {remote} does not answer. The window will keep trying.")
+        tell("start.remote_away", url=remote)
     if aituberkit := programs.get("aituberkit"):
         _wait_for(aituberkit, supervisor, START_SECONDS)
         expect_overlay(settings)
@@ -72,7 +68,7 @@ def start_avatar(settings: Settings) -> None:
         try:
             _wait_for(engine, supervisor, ENGINE_SECONDS)
         except UnavailableError as error:
-            print(f"{error}\n{error.advice}\nThe avatar is silent until the engine is up.")
+            tell("start.silent", explained=owner_phrases().explain(error))
 
 
 def start_bridge(settings: Settings) -> None:
@@ -89,7 +85,7 @@ def launch(program: Program, is_up: Callable[[], object], seconds: float = START
         process = program.start(log)
     wait_until(lambda: is_up() or process.poll() is not None, seconds)
     if not is_up():
-        raise UnavailableError(f"Could not start {program.title}.", program.log_tail())
+        raise phrased(UnavailableError, "start.failed", part=program.title, log=program.log_tail())
 
 
 def running_mode(home: Path) -> RunningMode:
@@ -109,6 +105,7 @@ def start_again(settings: Settings, running: RunningMode) -> None:
 def restart(settings: Settings, *, every_part: bool = False) -> RunningMode:
     """Returns what was running. AITuberKit stays if it can, since its page would reload."""
     running = running_mode(settings.home)
+    _require_free_port(settings)
     keep = ["window"] + [
         program.name
         for program in wanted_programs(settings)
@@ -123,10 +120,10 @@ def stop(home: Path, *, keep: Container[str] = ()) -> list[str]:
     """Returns the titles of what was running. It reads no settings, since they may be invalid."""
     PidFile(home, "supervisor").ask_to_stop()  # Or it would start the others again.
     stopped = {"bridge"} if stop_bridge(home) else set()
-    for name in TITLES:
+    for name in PARTS:
         if name not in keep and PidFile(home, name).terminate():
             stopped.add(name)
-    return [title for name, title in TITLES.items() if name in stopped]
+    return [command_text(f"part.{name}") for name in PARTS if name in stopped]
 
 
 def stop_bridge(home: Path) -> bool:
@@ -144,13 +141,16 @@ def expect_overlay(settings: Settings) -> None:
         with blocking_http_client(url) as http:
             page = http.get(url, timeout=START_SECONDS)
     except httpx.RequestError as error:
-        raise UnavailableError(f"{url} does not answer: {error!r}") from error
+        raise phrased(UnavailableError, "overlay.away", url=url, cause=repr(error)) from error
     if '"page":"/bridge"' not in page.text:
-        raise UnavailableError(
-            f"{url} is not the overlay (HTTP {page.status_code}).",
-            "If AITuberKit runs from a build, build it again. If another program has that port, "
-            f"set `port` under [avatar] in config.toml. The logs are in {settings.home / 'logs'}.",
-        )
+        raise phrased(UnavailableError, "overlay.other", url=url, status=page.status_code)
+
+
+def _require_free_port(settings: Settings) -> None:
+    """Before a working bridge is stopped. A systemd unit may have variables of its own."""
+    if (url := running_url(settings.home)) and not installed_unit("bridge", settings.home):
+        holds_it = urlsplit(url).port == settings.port
+        listen(settings.host, 0 if holds_it else settings.port).close()
 
 
 def _is_working(program: Program) -> bool:
@@ -162,25 +162,22 @@ def _expect_bridge(settings: Settings) -> None:
     with suppress(httpx.RequestError), blocking_http_client(settings.url) as http:
         http.get(f"{settings.url}/health", timeout=START_SECONDS)
     if not wait_until(lambda: PidFile(settings.home, "serve").leader, 1):
-        raise UnavailableError(
-            f"What listens at {settings.url} is not the bridge of {settings.home}.",
-            f"Set another `port` in config.toml. The logs are in {settings.home / 'logs'}.",
-        )
+        raise phrased(UnavailableError, "bridge.other", url=settings.url, home=settings.home)
 
 
 def _wait_for(program: Program, supervisor: Program, seconds: float) -> None:
     if program.is_up:
         return
-    print(f"Starting {program.title}…", flush=True)
+    tell("start.starting", part=program.title)
 
     def started() -> bool:
         if not supervisor.pid_file.leader:
-            raise UnavailableError("The supervisor has ended.", supervisor.log_tail())
+            raise phrased(UnavailableError, "start.no_supervisor", log=supervisor.log_tail())
         with suppress(FileNotFoundError):
             cause = program.failure_file.read_text(encoding="utf-8")
-            raise UnavailableError(f"Could not start {program.title}.", cause)
+            raise phrased(UnavailableError, "start.failed", part=program.title, log=cause)
         return program.is_up
 
     if not wait_until(started, seconds):
-        advice = f"Its log is {program.log_path}"
-        raise UnavailableError(f"After {seconds} s, {program.title} has not answered.", advice)
+        part, path = program.title, program.log_path
+        raise phrased(UnavailableError, "start.slow", part=part, seconds=seconds, path=path)

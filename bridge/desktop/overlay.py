@@ -9,10 +9,12 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from bridge.common.errors import InputError
-from bridge.common.files import shipped
+from bridge.common.files import expand_home, shipped
 from bridge.common.invocation import localize
 from bridge.common.keys import Keys
+from bridge.common.phrases import phrased
 from bridge.settings import Settings
+from bridge.settings.address import running_url
 from bridge.settings.clients import AvatarSettings
 from bridge.settings.home import editing_config
 
@@ -30,13 +32,12 @@ _ASSIGNED = re.compile(r"""^[ \t]*(?:export )?[ \t]*(\w+)[ \t]*=[ \t]*(?!""|'')[
 
 def link(settings: Settings, folder: Path, command: Sequence[str] = ()) -> Path:
     """Adds or refreshes the overlay, remembers the folder, and returns its full path."""
-    folder = folder.expanduser().resolve()
+    folder = expand_home(folder).resolve()
     if absent := [name for name in _REQUIRED_FILES if not (folder / name).is_file()]:
-        advice = "Give the folder into which you cloned AITuberKit."
-        raise InputError(f"{folder} is not an AITuberKit folder: it has no {absent[0]}.", advice)
+        raise phrased(InputError, "overlay.not_aituberkit", folder=folder, name=absent[0])
     wanted, ours = _shipped_files(), _our_files(folder)
     if foreign := [name for name in wanted if name not in ours and (folder / name).exists()]:
-        raise InputError(f"{folder / foreign[0]} is not ours.", "Move it away, and link again.")
+        raise phrased(InputError, "overlay.foreign", path=folder / foreign[0])
     for name in ours.keys() - wanted.keys():
         (folder / name).unlink()
     for name, content in wanted.items():
@@ -67,11 +68,11 @@ def overlay_is_current(folder: Path) -> bool:
 
 
 def conflicting_variables(folder: Path) -> list[str]:
-    """Each `NAME in WHERE` that AITuberKit would let override the overlay's settings."""
-    found = [f"{name} in the environment" for name in _OVERRIDES if os.environ.get(name)]
+    """Each `NAME (WHERE)` that AITuberKit would let override the overlay's settings."""
+    found = [f"{name} (env)" for name in _OVERRIDES if os.environ.get(name)]
     for path in sorted(path for pattern in _ENV_FILES for path in folder.glob(pattern)):
         assigned = _ASSIGNED.findall(path.read_text(encoding="utf-8-sig", errors="replace"))
-        found += [f"{name} in {path}" for name in _OVERRIDES if name in assigned]
+        found += [f"{name} ({path})" for name in _OVERRIDES if name in assigned]
     return found
 
 
@@ -82,9 +83,9 @@ def split_command(line: str) -> list[str]:
     try:
         command = list(words)
     except ValueError as error:
-        raise InputError(f"The command cannot be read: {error}.") from error
+        raise phrased(InputError, "overlay.bad_command", cause=error) from error
     if {"&&", "||", ";", "|", "&"} & set(command):
-        raise InputError("The command must be one program, since no shell runs it.")
+        raise phrased(InputError, "overlay.shell_command")
     return command
 
 
@@ -104,7 +105,7 @@ def window_url(settings: Settings, now: float) -> str:
     ticket = Keys(settings.token.get_secret_value()).issue("window", now + TICKET_SECONDS)
     # The page keeps this for its notices, since it cannot ask a bridge that is down.
     program = localize("avatar-bridge avatar").removesuffix(" avatar")
-    bridge = settings.avatar.bridge_url or settings.url
+    bridge = settings.avatar.bridge_url or running_url(settings.home) or settings.url
     fragment = urlencode({"bridge": bridge, "program": program, "ticket": ticket})
     return f"{page_url(settings.avatar)}#{fragment}"
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,27 +17,23 @@ from bridge.common.errors import UnavailableError
 from bridge.common.files import write_private
 from bridge.common.http import blocking_http_client
 from bridge.common.invocation import own_command
+from bridge.common.phrases import command_text, phrased
 from bridge.coordinator.workers.programs import secret_variables
 from bridge.desktop.overlay import start_command
 from bridge.desktop.processes import PidFile, open_appending, spawn
 from bridge.desktop.systemd import installed_unit
 from bridge.settings import Settings
+from bridge.settings.address import is_listening
 
 ENGINE_VERSION = "1.2.0"
-TITLES = {
-    "supervisor": "the supervisor",
-    "window": "the window",
-    "aituberkit": "AITuberKit",
-    "engine": "the voice engine",
-    "bridge": "the bridge",
-}
+PARTS = ("supervisor", "window", "aituberkit", "engine", "bridge")
 ANSWER_SECONDS = 5
 _HEALTH_PATHS = {"bridge": "/health", "engine": "/version", "aituberkit": "/favicon.ico"}
 
 
 @dataclass(frozen=True)
 class Program:
-    """One of the background programs in `TITLES`, and how to start it."""
+    """One of the background programs in `PARTS`, and how to start it."""
 
     name: str
     home: Path
@@ -51,7 +46,7 @@ class Program:
 
     @property
     def title(self) -> str:
-        return TITLES[self.name]
+        return command_text(f"part.{self.name}")
 
     @property
     def pid_file(self) -> PidFile:
@@ -104,10 +99,7 @@ class Program:
         name = os.path.expanduser(self.argv[0])  # noqa: PTH111 - Path would drop a leading "./"
         executable = shutil.which(name if Path(name).name == name else str(self.folder / name))
         if not executable:
-            raise UnavailableError(
-                f"Cannot start {self.title}: there is no program {self.argv[0]}.",
-                "Install it, or give its full path under [avatar] in config.toml.",
-            )
+            raise phrased(UnavailableError, "start.no_program", part=self.title, name=self.argv[0])
         process = spawn([executable, *self.argv[1:]], self.folder, log, self._environment())
         self.pid_file.write(process.pid)
         write_private(self._command_file, self._command)
@@ -115,7 +107,7 @@ class Program:
 
     def log_tail(self) -> str:
         lines = self.log_path.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-        return "\n".join([*lines[-12:], f"The whole log is {self.log_path}"])
+        return "\n".join([*lines[-12:], command_text("start.log", path=self.log_path)])
 
     def _environment(self) -> Mapping[str, str]:
         if self.ours:
@@ -164,16 +156,6 @@ def engine_program(settings: Settings) -> Program | None:
 def engine_executable(home: Path) -> Path:
     """The portable AivisSpeech Engine, where `setup` puts it."""
     return home / "engine" / ENGINE_VERSION / ("run.exe" if sys.platform == "win32" else "run")
-
-
-def is_listening(url: str) -> bool:
-    address = urlsplit(url)
-    port = address.port or (443 if address.scheme == "https" else 80)
-    try:
-        socket.create_connection((address.hostname, port), timeout=0.5).close()
-    except OSError:
-        return False
-    return True
 
 
 def answers(url: str) -> bool:

@@ -10,8 +10,9 @@ from filelock import FileLock
 
 from bridge.common.errors import BridgeError
 from bridge.common.files import write_private
+from bridge.common.phrases import command_text, owner_phrases
 from bridge.desktop.processes import POLL_SECONDS, PidFile, wait_until
-from bridge.desktop.programs import TITLES, Program, answers, wanted_programs
+from bridge.desktop.programs import PARTS, Program, answers, wanted_programs
 from bridge.settings.home import load_settings
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,9 @@ class Supervisor:
             ended, self._child = self._child, None
             if now - ended.started_at > STABLE_SECONDS:
                 self._backoff = 0
-            self._failed(program, f"It ended with status {status}.\n{program.log_tail()}")
+            self._failed(
+                program, command_text("start.ended", status=status, log=program.log_tail())
+            )
         if program.failure_file.exists() and now < self._retry_at:
             return  # `avatar open` removes the file, so that the owner need not wait.
         if now < self._check_at:
@@ -89,7 +92,7 @@ class Supervisor:
         if not self._health or self._health.pid != pid:
             self._health = _Health(pid)
         if self._health.has_failed(program):
-            log.warning("Restarting %s, which has stopped answering.", program.title)
+            log.warning("Restarting %s, which has stopped answering.", program.name)
             self._health = None
             program.pid_file.terminate()
 
@@ -97,14 +100,12 @@ class Supervisor:
         try:
             with program.open_log() as output:
                 self._child = _Child(program.start(output), time.monotonic())
-            log.info("Started %s", program.title)
-        except BridgeError as error:
-            self._failed(program, f"{error}\n{error.advice}")
-        except OSError as error:
-            self._failed(program, str(error))
+            log.info("Started %s", program.name)
+        except (BridgeError, OSError) as error:
+            self._failed(program, owner_phrases().explain(error))
 
     def _failed(self, program: Program, cause: str) -> None:
-        log.warning("%s is down. %s", program.title, cause.partition("\n")[0])
+        log.warning("%s is down. %s", program.name, cause.partition("\n")[0])
         self._check_at, self._retry_at = 0, time.monotonic() + self._backoff
         self._backoff = min(self._backoff * 2 or 1, MAX_BACKOFF_SECONDS)
         write_private(program.failure_file, cause)
@@ -116,7 +117,7 @@ def supervise(home: Path) -> None:
     logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log every health check.
     pid_file = PidFile(home, "supervisor")
     with FileLock(home / "supervisor.lock").acquire(timeout=5), pid_file.of_this_process():
-        supervisors = {name: Supervisor() for name in TITLES}
+        supervisors = {name: Supervisor() for name in PARTS}
         settings, read_at = load_settings(home), 0
         while not pid_file.asked_to_stop:
             try:

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import phrased
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,8 @@ def systemctl(*arguments: str) -> None:
     argv = ["systemctl", "--user", *arguments]
     done = subprocess.run(argv, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
-        raise UnavailableError(
-            f"`{' '.join(argv)}` failed: {done.stderr.strip()}",
-            "It needs a login session of this user, not `sudo` or `su`. "
-            "A service's own words are in `journalctl --user -u 'avatar-bridge*'`.",
-        )
+        command, cause = " ".join(argv), done.stderr.strip()
+        raise phrased(UnavailableError, "systemd.failed", command=command, cause=cause)
 
 
 class SystemdNotifier:

@@ -10,11 +10,11 @@ import httpx
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError, NotFoundError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.desktop.character_files import is_vrm, vrm_file
 from bridge.desktop.engine import Style, engines
 from bridge.settings import Settings
 from bridge.settings.characters import Character, Characters, Voice
-from bridge.settings.phrases import Phrases
 
 log = logging.getLogger(__name__)
 

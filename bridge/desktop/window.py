@@ -11,9 +11,9 @@ from pathlib import Path
 
 from bridge.common.errors import UnavailableError
 from bridge.common.files import write_private
+from bridge.common.phrases import phrased
 from bridge.desktop.programs import Program
 from bridge.settings import Settings
-from bridge.settings.phrases import phrased
 
 CRASH_SECONDS = 1.5
 
@@ -62,7 +62,7 @@ def open_window(settings: Settings, url: str) -> None:
         browser = window.start(log)
     with suppress(subprocess.TimeoutExpired):
         if browser.wait(CRASH_SECONDS):
-            raise UnavailableError("The browser did not start.", window.log_tail())
+            raise phrased(UnavailableError, "start.browser", log=window.log_tail())
 
 
 def show_page(path: Path, body: str) -> bool:

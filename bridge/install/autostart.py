@@ -12,7 +12,8 @@ from pathlib import Path
 
 from bridge.common.errors import BridgeError, UnavailableError
 from bridge.common.files import shipped, write_private
-from bridge.common.invocation import localize, own_command
+from bridge.common.invocation import own_command
+from bridge.common.phrases import command_text, owner_phrases, phrased
 from bridge.desktop import lifecycle
 from bridge.desktop.lifecycle import open_avatar
 from bridge.desktop.systemd import UNITS, home_line, installed_unit, quoted, systemctl, unit_path
@@ -24,15 +25,15 @@ NAME = "avatar-bridge"
 
 def launch(home: Path) -> None:
     """What a shortcut runs. It has no terminal, so a failure is shown as a page."""
+    os.environ["BRIDGE_HOME"] = str(home)  # Advice and its language follow this.
     try:
-        open_avatar(load_settings(home))
+        open_avatar(load_settings())
     except (BridgeError, OSError) as error:
-        words = html.escape(f"{error}\n\n{getattr(error, 'advice', '')}")
-        doctor = html.escape(localize("avatar-bridge doctor"))
+        words = command_text("start.problem", explained=owner_phrases().explain(error))
         show_page(
             home / "problem.html",
-            f'<h1>The avatar did not open</h1><pre style="white-space: pre-wrap">{words}</pre>'
-            f"<p>To check every part, run <code>{doctor}</code> in a terminal.",
+            f"<h1>{command_text('start.not_open')}</h1>"
+            f'<pre style="white-space: pre-wrap">{html.escape(words)}</pre>',
         )
         raise
 
@@ -114,7 +115,7 @@ def render_unit(kind: str, home: Path, *, sandbox: bool = True) -> str:
 
 def install_unit(kind: str, home: Path, *, sandbox: bool) -> Path:
     if not shutil.which("systemctl"):
-        raise UnavailableError("This machine has no systemd.", "Use `avatar-bridge restart`.")
+        raise phrased(UnavailableError, "systemd.absent")
     systemctl("daemon-reload")  # Fails, with nothing changed yet, if there is no user manager.
     path = unit_path(kind)
     path.parent.mkdir(parents=True, exist_ok=True)

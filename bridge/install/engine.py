@@ -12,6 +12,7 @@ from rich.progress import DownloadColumn, Progress
 
 from bridge.common.errors import UnavailableError
 from bridge.common.http import blocking_http_client
+from bridge.common.phrases import command_text, phrased, tell
 from bridge.desktop.programs import ENGINE_VERSION, engine_executable
 
 RELEASES = "https://github.com/Aivis-Project/AivisSpeech-Engine/releases"
@@ -28,17 +29,13 @@ _TARGETS = {
     "Linux x86_64": "Linux-x64",
     "Linux aarch64": "Linux-arm64",
 }
-_BY_HAND = (
-    f"Try again, or install the engine from {RELEASES} "
-    "and set `engine_command` under [avatar] in config.toml."
-)
 
 
 def pinned_release() -> tuple[str, str]:
     """The address and the SHA-256 of the archive for this machine."""
     machine = f"{platform.system()} {platform.machine()}"
     if not (target := _TARGETS.get(machine)):
-        raise UnavailableError(f"No AivisSpeech Engine is pinned for {machine}.", _BY_HAND)
+        raise _failure("unpinned", machine=machine)
     name = f"AivisSpeech-Engine-{target}-{ENGINE_VERSION}.7z.001"
     return f"{RELEASES}/download/{ENGINE_VERSION}/{name}", CHECKSUMS[target]
 
@@ -50,15 +47,15 @@ def install_engine(home: Path, url: str, sha256: str) -> None:
     with TemporaryDirectory(dir=executable.parents[1], prefix="download-") as scratch:
         archive = Path(scratch, "engine.7z")
         if (found := _download(url, archive)) != sha256.lower():
-            raise UnavailableError(f"{url} has the SHA-256 {found}, not {sha256}.", _BY_HAND)
-        print("Unpacking…", flush=True)
+            raise _failure("checksum", url=url, found=found, wanted=sha256)
+        tell("setup.unpacking")
         try:
             with py7zr.SevenZipFile(archive) as packed:
                 packed.extractall(scratch)
         except py7zr.exceptions.ArchiveError as error:
-            raise UnavailableError(f"{url} cannot be unpacked: {error}", _BY_HAND) from error
+            raise _failure("damaged", url=url, cause=error) from error
         if not (unpacked := next(Path(scratch).glob(f"*/{executable.name}"), None)):
-            raise UnavailableError(f"{url} holds no program `{executable.name}`.", _BY_HAND)
+            raise _failure("empty", url=url, name=executable.name)
         unpacked.chmod(0o755)
         if executable.parent.exists():
             shutil.rmtree(executable.parent)
@@ -75,13 +72,18 @@ def _download(url: str, path: Path) -> str:
             Progress(*Progress.get_default_columns(), DownloadColumn(), transient=True) as progress,
         ):
             if not response.is_success:
-                raise UnavailableError(f"{url} gave HTTP {response.status_code}.", _BY_HAND)
+                raise _failure("download", url=url, cause=f"HTTP {response.status_code}")
             size = int(response.headers.get("content-length", 0)) or None
-            bar = progress.add_task("Downloading", total=size)
+            bar = progress.add_task(command_text("setup.downloading"), total=size)
             for chunk in response.iter_bytes(1024**2):
                 file.write(chunk)
                 digest.update(chunk)
                 progress.advance(bar, len(chunk))
     except httpx.RequestError as error:
-        raise UnavailableError(f"{url} could not be downloaded: {error!r}", _BY_HAND) from error
+        raise _failure("download", url=url, cause=repr(error)) from error
     return digest.hexdigest()
+
+
+def _failure(key: str, **fields: object) -> UnavailableError:
+    cause = phrased(UnavailableError, f"engine.{key}", **fields)
+    return phrased(UnavailableError, "engine.failed", cause=cause, releases=RELEASES)

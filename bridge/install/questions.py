@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from bridge.common.errors import BridgeError, InputError, UnavailableError
+from bridge.common.phrases import command_text, owner_phrases, phrased, tell
 from bridge.common.text import fold
 from bridge.desktop import lifecycle
 from bridge.desktop.character_files import change_character, is_vrm, named_file
@@ -31,26 +32,26 @@ def ask(question: str, handle: Callable[[str], object], *, secret: bool = False)
             handle(answer)
             return
         except BridgeError as error:
-            print(f"{error}\n{error.advice}".strip())
+            print(owner_phrases().explain(error))
 
 
 def ask_all(home: Path, *, avatar: bool) -> None:
     settings = load_settings(home)
     if "claude" in settings.lanes and check_login(settings).level != "ok":
-        ask("Log in to Claude now? [y/N]", _log_in)
+        ask(command_text("ask.login"), _log_in)
     if not settings.location:
-        ask("Where do you live, for the weather (such as 柏市)", partial(_set_location, home))
+        ask(command_text("ask.location"), partial(_set_location, home))
     if not (settings.gemini.api_key or settings.local.model):
-        ask("A fallback for when Claude is at its limit: gemini or local", partial(_fallback, home))
+        ask(command_text("ask.fallback"), partial(_fallback, home))
     for character in read_characters(home / "characters.json") if avatar else []:
-        ask(f"{character.name}'s VRM file", partial(_set_vrm, home, character))
-        voice = f"{character.name}'s voice: a name, an .aivmx file or an AivisHub link"
+        ask(command_text("ask.vrm", name=character.name), partial(_set_vrm, home, character))
+        voice = command_text("ask.voice", name=character.name)
         ask(voice, partial(_set_voice, home, character))
 
 
 def _log_in(answer: str) -> None:
     if fold(answer) in ("y", "yes", "はい") and log_in():
-        raise UnavailableError("The login did not finish.")
+        raise phrased(UnavailableError, "answer.login")
 
 
 def _set_location(home: Path, location: str) -> None:
@@ -61,13 +62,13 @@ def _set_location(home: Path, location: str) -> None:
 def _fallback(home: Path, answer: str) -> None:
     if (lane := fold(answer)) == "gemini":
         save = partial(_save_lane, home, lane, "api_key")
-        ask("The API key, from https://aistudio.google.com/apikey", save, secret=True)
+        ask(command_text("ask.api_key"), save, secret=True)
     elif lane == "local":
         usual = load_settings(home).local.base_url
-        url = input(f"The address of the OpenAI-compatible server [{usual}]: ").strip() or usual
-        ask("The model, such as gemma3:4b", partial(_save_lane, home, lane, "model", base_url=url))
+        url = input(command_text("ask.address", usual=usual) + ": ").strip() or usual
+        ask(command_text("ask.model"), partial(_save_lane, home, lane, "model", base_url=url))
     else:
-        raise InputError("Type gemini or local, or just Enter.")
+        raise phrased(InputError, "answer.fallback")
 
 
 def _save_lane(home: Path, lane: str, key: str, answer: str, **more: str) -> None:
@@ -78,30 +79,30 @@ def _save_lane(home: Path, lane: str, key: str, answer: str, **more: str) -> Non
             config["lanes"] = [*lanes, lane]
     for finding in asyncio.run(try_lanes(load_settings(home), [lane]))[lane]:
         if finding.level != "ok":
-            raise UnavailableError(str(finding), "Type another, or just Enter to keep this one.")
+            raise phrased(UnavailableError, "answer.lane", finding=finding)
         print(finding)
 
 
 def _set_vrm(home: Path, character: Character, answer: str) -> None:
     if not is_vrm(path := typed_path(answer)):
-        raise InputError(f"{path} is not a .vrm file.")
+        raise phrased(InputError, "file.not_vrm", path=path)
     change_character(home, character, vrm=str(path))
 
 
 def _set_voice(home: Path, character: Character, answer: str) -> None:
     settings, kind = load_settings(home), "aivis_speech"
     if (engine := engine_program(settings)) and not engine.is_up:
-        print("Starting the voice engine. The first time, it downloads about 900 MB…", flush=True)
+        tell("ask.starting_engine")
         engine.pid_file.terminate()
         lifecycle.launch(engine, lambda: engine.is_up, ENGINE_SECONDS)
     if _MODEL_SOURCE.fullmatch(answer):
         if not (added := ask_engine(settings, kind, lambda it: it.install(answer))):
-            raise InputError("That model was installed already.", "Give the name of its voice.")
+            raise phrased(InputError, "answer.installed")
         style = added[0]
     else:
         style = ask_engine(settings, kind, lambda it: it.resolve(answer))
     change_character(home, character, voice={"engine": kind, "speaker": str(style.id)})
-    print(f"{character.name} speaks as {style}.")
+    tell("avatar.voice", name=character.name, style=style)
 
 
 def typed_path(answer: str) -> Path:

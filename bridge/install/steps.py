@@ -8,8 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from bridge.common.errors import BridgeError
+from bridge.common.files import expand_home
+from bridge.common.phrases import command_text, owner_phrases, tell
 from bridge.desktop import lifecycle, overlay
-from bridge.desktop.programs import ENGINE_VERSION, engine_executable, is_listening
+from bridge.desktop.programs import ENGINE_VERSION, engine_executable
 from bridge.desktop.systemd import UNITS, installed_unit, unit_path
 from bridge.install import questions
 from bridge.install.autostart import remove_unit, shortcut_paths, write_shortcut
@@ -18,6 +20,7 @@ from bridge.install.engine import install_engine, pinned_release
 from bridge.memory.index.embedding import FOLDER as MODELS
 from bridge.memory.index.embedding import prepare_model
 from bridge.settings import Settings
+from bridge.settings.address import is_listening
 from bridge.settings.home import load_settings
 
 
@@ -43,48 +46,53 @@ def run_steps(steps: Iterator[SetupStep], *, dry_run: bool) -> bool:
     succeeded = True
     for step in steps:
         if step.done or dry_run:
-            print(f"{'Already done' if step.done else 'Would do'}: {step.title}")
+            tell("setup.done" if step.done else "setup.would", step=step.title)
             continue
-        print(f"Doing: {step.title}", flush=True)
+        tell("setup.doing", step=step.title)
         try:
             step.do()
         except (BridgeError, OSError) as error:
-            print(f"Failed: {error}\n{getattr(error, 'advice', '')}".strip(), file=sys.stderr)
+            explained = owner_phrases().explain(error)
+            print(command_text("setup.failed", explained=explained), file=sys.stderr)
             succeeded = False
     return succeeded
 
 
 def setup_steps(home: Path, choices: Choices) -> Iterator[SetupStep]:
     """Lazy, since a step depends on what the ones before it did."""
-    yield SetupStep(f"make {home}", partial(load_settings, home), (home / "token").exists())
+    yield SetupStep(
+        _title("home", path=home), partial(load_settings, home), (home / "token").exists()
+    )
     settings = _settings(home)
     asking = sys.stdin.isatty() if choices.ask is None else choices.ask
     if not (settings.memory.words_only or settings.avatar.bridge_url):
         done = (home / MODELS).exists() and check_model(settings).level == "ok"
-        yield SetupStep("download the embedding model", partial(prepare_model, settings), done)
+        yield SetupStep(_title("model"), partial(prepare_model, settings), done)
     if not choices.server:
         yield from _voice_engine(settings, choices)
         yield from _overlay(settings, choices, asking)
     if asking and not settings.avatar.bridge_url:  # Those are the other machine's to answer.
         asked = not choices.ask and (home / "asked").exists()
-        yield SetupStep(
-            "ask a few questions (Enter skips each)", partial(_ask, home, choices), asked
-        )
+        yield SetupStep(_title("questions"), partial(_ask, home, choices), asked)
 
 
 def uninstall_steps(home: Path) -> Iterator[SetupStep]:
     """All that was installed. Settings, characters, memories and history stay."""
-    yield SetupStep("stop the bridge and its parts", partial(lifecycle.stop, home))
+    yield SetupStep(_title("stop"), partial(lifecycle.stop, home))
     for kind in filter(lambda kind: installed_unit(kind, home), UNITS):
-        yield SetupStep(f"remove {unit_path(kind)}", partial(remove_unit, kind, home))
+        yield SetupStep(_title("remove", path=unit_path(kind)), partial(remove_unit, kind, home))
     for path in filter(Path.exists, shortcut_paths()):
-        yield SetupStep(f"remove {path}", path.unlink)
+        yield SetupStep(_title("remove", path=path), path.unlink)
     for folder in filter(Path.exists, [home / "engine", home / MODELS]):
-        yield SetupStep(f"remove {folder}", partial(shutil.rmtree, folder))
+        yield SetupStep(_title("remove", path=folder), partial(shutil.rmtree, folder))
     if (settings := _settings(home)).avatar.folder:
         yield SetupStep(
-            f"remove the overlay from {settings.avatar.folder}", partial(overlay.unlink, settings)
+            _title("unlink", path=settings.avatar.folder), partial(overlay.unlink, settings)
         )
+
+
+def _title(key: str, **fields: object) -> str:
+    return command_text(f"setup.step.{key}", **fields)
 
 
 def _settings(home: Path) -> Settings:
@@ -102,10 +110,10 @@ def _voice_engine(settings: Settings, choices: Choices) -> Iterator[SetupStep]:
         or not avatar.aivis_speech_url
         or is_listening(avatar.aivis_speech_url)
     ):
-        print("Not needed: the AivisSpeech Engine, since you have a voice engine of your own")
+        tell("setup.own_engine")
         return
     yield SetupStep(
-        f"download the AivisSpeech Engine {ENGINE_VERSION}",
+        _title("engine", version=ENGINE_VERSION),
         lambda: install_engine(home, *choices.engine_release or pinned_release()),
         installed,
     )
@@ -113,25 +121,23 @@ def _voice_engine(settings: Settings, choices: Choices) -> Iterator[SetupStep]:
 
 def _overlay(settings: Settings, choices: Choices, asking: bool) -> Iterator[SetupStep]:
     home, linked = settings.home, settings.avatar.folder
-    folder = choices.aituberkit.expanduser().resolve() if choices.aituberkit else linked
+    folder = expand_home(choices.aituberkit).resolve() if choices.aituberkit else linked
     if folder:
         done = folder == linked and overlay.overlay_is_current(folder)
-        yield SetupStep(
-            f"add the overlay to {folder}", partial(overlay.link, settings, folder), done
-        )
+        yield SetupStep(_title("link", path=folder), partial(overlay.link, settings, folder), done)
     elif asking:
-        yield SetupStep("ask for the AITuberKit folder", partial(_ask_for_folder, settings))
+        yield SetupStep(_title("folder"), partial(_ask_for_folder, settings))
     if not (folder or _settings(home).avatar.folder):
-        print("No overlay or shortcuts yet: install AITuberKit, and run this with --aituberkit DIR")
+        tell("setup.no_aituberkit")
         return
     for path in shortcut_paths():
         yield SetupStep(
-            f"make the shortcut {path}", partial(write_shortcut, path, home), path.exists()
+            _title("shortcut", path=path), partial(write_shortcut, path, home), path.exists()
         )
 
 
 def _ask_for_folder(settings: Settings) -> None:
-    question = "The folder into which you cloned AITuberKit (Enter skips)"
+    question = command_text("ask.folder")
     questions.ask(question, lambda answer: overlay.link(settings, questions.typed_path(answer)))
 
 

@@ -16,7 +16,9 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from bridge.common.errors import InputError, UnavailableError
+from bridge.common.files import expand_home
 from bridge.common.invocation import own_command
+from bridge.common.phrases import Phrases, owner_phrases, phrased, tell
 from bridge.desktop.transcription import extra
 
 NAME = "avatar-bridge"
@@ -37,8 +39,9 @@ def upgrade(given: str | None) -> None:
     sys.path[:] = [entry for entry in sys.path if not entry.lower().endswith(".exe")]
     source = _parse(given) if given else _origin()
     if source.folder and not (source.folder / "bridge" / "cli").is_dir():
-        advice = "Give the checkout or its git URL: avatar-bridge upgrade SOURCE"
-        raise InputError(f"{source.folder} is not a checkout of avatar-bridge.", advice)
+        raise phrased(InputError, "upgrade.not_checkout", folder=source.folder)
+    for language in {"en", owner_phrases().language}:
+        Phrases(language)  # Read before the upgrade replaces the files with another version's.
     _step("back-up")
     if source.folder and _has_upstream(source.folder):
         _run(["git", "pull", "--ff-only"], source.folder)
@@ -48,7 +51,7 @@ def upgrade(given: str | None) -> None:
         _run(_install_command(source), source.folder)
     finally:
         _step("resume")
-    print("Upgraded.")
+    tell("upgrade.done")
 
 
 def _origin() -> InstallSource:
@@ -58,8 +61,7 @@ def _origin() -> InstallSource:
         revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
         return InstallSource(url=f"{vcs['vcs']}+{record['url']}{revision}")
     if "dir_info" not in record:
-        advice = "Give a checkout or a git URL: avatar-bridge upgrade SOURCE"
-        raise InputError("This copy was not installed from a checkout or a git URL.", advice)
+        raise phrased(InputError, "upgrade.no_source")
     address = urlsplit(record["url"])
     folder = Path(url2pathname(f"//{address.netloc}" * bool(address.netloc) + address.path))
     return InstallSource(folder, editable=record["dir_info"].get("editable", False))
@@ -68,7 +70,7 @@ def _origin() -> InstallSource:
 def _parse(given: str) -> InstallSource:
     if "://" in given:
         return InstallSource(url="git+" + given.removeprefix("git+"))
-    return InstallSource(Path(given).expanduser().resolve())
+    return InstallSource(expand_home(given).resolve())
 
 
 def _has_upstream(folder: Path) -> bool:
@@ -104,9 +106,9 @@ def _move_own_executable() -> None:
 
 def _step(name: str) -> None:
     if subprocess.run(own_command("upgrade-step", name)).returncode:
-        raise UnavailableError(f"The upgrade stopped at the step `{name}`, for the cause above.")
+        raise phrased(UnavailableError, "upgrade.step", name=name)
 
 
 def _run(argv: list[str], folder: Path | None) -> None:
     if subprocess.run(argv, cwd=folder).returncode:
-        raise UnavailableError(f"Not upgraded: `{' '.join(argv)}` failed, for the cause above.")
+        raise phrased(UnavailableError, "upgrade.command", command=" ".join(argv))

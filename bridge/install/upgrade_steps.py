@@ -13,10 +13,11 @@ from typing import cast
 import psutil
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import phrased, tell
 from bridge.desktop import lifecycle
 from bridge.desktop.overlay import link
 from bridge.desktop.processes import PidFile
-from bridge.desktop.programs import TITLES
+from bridge.desktop.programs import PARTS
 from bridge.desktop.systemd import UNITS, installed_unit, systemctl
 from bridge.settings import Settings
 from bridge.storage.backup import backup
@@ -29,7 +30,7 @@ def back_up(settings: Settings) -> None:
     folder.mkdir(exist_ok=True)
     path = folder / f"before-upgrade-{datetime.now(settings.timezone):%Y%m%d-%H%M%S}.zip"
     backup(settings.home, path)
-    print(f"Backed up to {path}")
+    tell("upgrade.backed_up", path=path)
 
 
 def pause(settings: Settings) -> None:
@@ -52,7 +53,7 @@ def resume(settings: Settings) -> None:
 
 def _refuse_if_in_use(home: Path) -> None:
     """An installer that meets a loaded library stops, with that package half removed."""
-    parts = [leader for name in ("serve", *TITLES) if (leader := PidFile(home, name).leader)]
+    parts = [leader for name in ("serve", *PARTS) if (leader := PidFile(home, name).leader)]
     expected = set()
     for process in (psutil.Process(), *parts):
         with suppress(psutil.NoSuchProcess):
@@ -65,7 +66,4 @@ def _refuse_if_in_use(home: Path) -> None:
         and process not in expected
     ]
     if others:
-        raise UnavailableError(
-            "Windows cannot replace files that are in use, and these processes run from this copy:",
-            "\n".join([*others, "Close them, and upgrade again. Nothing has been changed."]),
-        )
+        raise phrased(UnavailableError, "upgrade.in_use", processes="\n".join(others))

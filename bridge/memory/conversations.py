@@ -11,6 +11,7 @@ from operator import itemgetter, or_
 
 from bridge.common.clock import Clock
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.memory.days import Days
 from bridge.memory.facts.fact import one_line
 from bridge.memory.facts.provenance import TurnKey, key_of_turn
@@ -22,7 +23,6 @@ from bridge.memory.index.words import (
     share_sql,
     words_in,
 )
-from bridge.settings.phrases import Phrases
 from bridge.speech import spoken
 from bridge.storage.database import Database
 from bridge.storage.transcript import Thread, read_correction

@@ -10,6 +10,7 @@ from datetime import date, timedelta
 from bridge.common.background import WorkerThread
 from bridge.common.clock import Clock
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.common.tags import TAG_NAMES
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest
@@ -19,7 +20,6 @@ from bridge.memory.facts import rows
 from bridge.memory.facts.fact import MAX_CHARS, one_line
 from bridge.settings import Settings
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.speech import words_of
 from bridge.storage.database import Database
 

@@ -5,7 +5,6 @@ from contextlib import aclosing, closing
 from bridge.client import connect
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError
-from bridge.common.invocation import localize
 from bridge.memory.facts.fact import Fact
 from bridge.memory.facts.recall import Recall
 from bridge.memory.facts.store import FactStore
@@ -14,15 +13,10 @@ from bridge.settings import Settings
 from bridge.storage.database import FILE_NAME, Database
 
 _LIMIT = 10
-_WORDS_ONLY_REASONS = {
-    "stopped": "The bridge is not running",
-    "loading": "The index is still being made",
-    "words-only": localize("The model or its index cannot be used (see `avatar-bridge doctor`)"),
-}
 
 
 async def search_anywhere(settings: Settings, query: str) -> tuple[list[Fact], str | None]:
-    """Asks the running bridge, or else the database. Also says why only words matched, if so."""
+    """Asks the running bridge, or else the database. If only words matched, it gives its state."""
     try:
         async with connect(settings) as client:
             response = await client.get(
@@ -37,4 +31,4 @@ async def search_anywhere(settings: Settings, query: str) -> tuple[list[Fact], s
                 await (facts := FactStore(db, clock)).reindex()
                 found = await Recall(clock, facts, index).search(query, _LIMIT)
         state = "stopped"
-    return found, None if settings.memory.words_only else _WORDS_ONLY_REASONS.get(state)
+    return found, None if settings.memory.words_only or state == "ready" else state

@@ -14,6 +14,7 @@ from typing import Literal
 from bridge.common.background import WorkerThread
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.coordinator.failover import Coordinator
 from bridge.memory.conversations import Exchange, exchanges_about, list_messages
@@ -28,7 +29,6 @@ from bridge.memory.index.embedding import load_embedder
 from bridge.memory.index.hybrid import HybridIndex
 from bridge.settings import Settings
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 from bridge.storage.transcript import Entry, Thread
 

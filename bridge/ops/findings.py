@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from datetime import date
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases, templates
 from bridge.common.text import fold
 from bridge.memory.days import Days, days_named
 from bridge.memory.index.words import Word, share_sql, words_in
 from bridge.ops.hosts.registry import Hosts
 from bridge.ops.plans.store import PlanStore
 from bridge.ops.probes.prober import Reading, shorten
-from bridge.settings.phrases import Phrases, templates
 from bridge.speech import defang, without_cues
 from bridge.storage.database import Database
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from bridge.common.clock import Clock
 from bridge.common.keys import Keys
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.coordinator.failover import Coordinator
 from bridge.memory.service import Memory
@@ -28,7 +29,6 @@ from bridge.ops.probes.prober import Prober, Reading
 from bridge.reports.outbox import Outbox
 from bridge.settings import Settings
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 EXPIRY_CHECK_SECONDS = 3600

@@ -10,6 +10,7 @@ from bridge.chat.skills.base import Command, Skill
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import NotFoundError
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.common.text import fold_words
 from bridge.proactive.problems import (
@@ -27,7 +28,6 @@ from bridge.reports.delivery import Delivery
 from bridge.reports.outbox import Outbox, Report
 from bridge.reports.push import PushNotifier
 from bridge.reports.quiet_hours import QuietHours
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang, words_of
 
 ALERT = "monitor"

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Host
 from bridge.ops.service import Ops
 from bridge.proactive.checks import REACHABLE
 from bridge.proactive.problems import CUSTOM, WEBHOOK, Key
-from bridge.settings.phrases import Phrases
 from bridge.speech import words_of
 from bridge.storage.database import Database
 

@@ -9,6 +9,7 @@ import httpx
 
 from bridge.common.errors import ConfigError, InputError
 from bridge.common.http import network_failure
+from bridge.common.phrases import Phrases, phrased
 from bridge.ops.probes.catalogue import every_probe_of, probes_of
 from bridge.ops.probes.prober import Reading
 from bridge.ops.service import Ops
@@ -17,7 +18,6 @@ from bridge.proactive.problems import CUSTOM, masked_line
 from bridge.proactive.streaks import WHOLE, Fault, Faults
 from bridge.proactive.unwatched import Unwatched
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.settings.proactive import CheckSettings
 
 # An open problem ends only this far inside its limit, as a share of the limit.
@@ -135,9 +135,9 @@ class CustomChecks:
                 if check.probe and not any(self._may_run(host, check) for host in watched):
                     first = next((host.name for host in self._ops.hosts.all()), "local")
                     self._verify_probe(first, check)
-                    raise InputError("every host that has it is unwatched, so name one in `hosts`.")
+                    raise phrased(InputError, "value.check_unwatched")
             except InputError as error:
-                raise ConfigError(f"checks.{name}: {error}") from error
+                raise phrased(ConfigError, "config.check", name=name, cause=error) from error
 
     def _hosts_for(self, check: CheckSettings) -> Sequence[str]:
         hosts = self._ops.hosts

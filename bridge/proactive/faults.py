@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from bridge.common.phrases import Phrases
 from bridge.ops.probes.prober import Reading
-from bridge.settings.phrases import Phrases
 
 LOOP_RESTARTS = 3
 CERTIFICATE_DAYS = 14

@@ -12,6 +12,7 @@ from bridge.chat.skills.weather import WeatherSkill
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.memory.facts.fact import Fact
 from bridge.memory.service import Memory
 from bridge.ops.service import Ops
@@ -20,7 +21,6 @@ from bridge.proactive.problems import Problem, Problems
 from bridge.reports.outbox import GREETING, Outbox, Report
 from bridge.reports.reminders import Reminder, Reminders
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.settings.proactive import end_of
 from bridge.speech import card, defang, spoken, words_of
 from bridge.storage.database import Database

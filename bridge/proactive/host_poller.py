@@ -10,6 +10,7 @@ from functools import partial
 
 from bridge.common.clock import Clock
 from bridge.common.errors import StorageError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.ops.probes.numbers import silent_mounts
 from bridge.ops.probes.prober import Reading
 from bridge.ops.service import Ops
@@ -19,7 +20,6 @@ from bridge.proactive.faults import Cause, Causes
 from bridge.proactive.problems import OOM, RIGHTS, Key, Problems, Severity, masked_line
 from bridge.proactive.streaks import WHOLE, Fault, Faults
 from bridge.proactive.unwatched import Unwatched
-from bridge.settings.phrases import Phrases
 from bridge.settings.proactive import CheckSettings, ProactiveSettings
 from bridge.storage.database import Database
 

@@ -6,6 +6,7 @@ from bridge.chat.skills.base import Effect, Skill
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
+from bridge.common.phrases import Phrases
 from bridge.common.text import fold
 from bridge.ops.hosts.registry import Hosts
 from bridge.proactive.checks import REACHABLE
@@ -13,7 +14,6 @@ from bridge.proactive.faults import container_statuses
 from bridge.proactive.host_poller import CHECKS, CONTAINERS, HostPoller
 from bridge.proactive.problems import CUSTOM, OOM, RIGHTS, WEBHOOK, Key, Problems
 from bridge.proactive.unwatched import Entry, Unwatched, names_of, parse
-from bridge.settings.phrases import Phrases
 from bridge.settings.servers import EVERY_HOST
 from bridge.speech import Tag, card, defang
 

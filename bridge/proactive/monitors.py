@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.ops.hosts.registry import Host
 from bridge.ops.service import Ops
@@ -17,7 +18,6 @@ from bridge.proactive.host_poller import CHECKS, HostPoller
 from bridge.proactive.problems import RIGHTS, WEBHOOK, Key, Problem, Problems
 from bridge.proactive.streaks import RECHECK_SECONDS, WHOLE, Fault, Streaks
 from bridge.proactive.unwatched import Unwatched
-from bridge.settings.phrases import Phrases
 from bridge.settings.proactive import ProactiveSettings
 
 log = logging.getLogger(__name__)

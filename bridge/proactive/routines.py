@@ -16,6 +16,7 @@ from bridge.chat.service import Chat
 from bridge.chat.skills.base import LookUpResult
 from bridge.common.errors import BridgeError, UnavailableError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.memory.facts.store import FactStore
 from bridge.ops.service import Ops
@@ -23,7 +24,6 @@ from bridge.reports.failures import apology
 from bridge.reports.outbox import Outbox, Report
 from bridge.reports.quiet_hours import QuietHours
 from bridge.reports.reminders import Reminder, Reminders
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang, spoken, words_of
 from bridge.storage.database import Database
 

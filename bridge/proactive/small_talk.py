@@ -9,6 +9,7 @@ from collections.abc import Callable
 from bridge.chat.service import Chat
 from bridge.common.errors import BridgeError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.memory.facts.fact import Fact
 from bridge.memory.service import Memory
@@ -16,7 +17,6 @@ from bridge.proactive.greeting import Greeting
 from bridge.reports.delivery import Delivery
 from bridge.reports.outbox import NUDGE, SMALL_TALK, Outbox, Report
 from bridge.reports.quiet_hours import QuietHours
-from bridge.settings.phrases import Phrases
 from bridge.settings.proactive import ProactiveSettings
 from bridge.speech import defang, spoken
 from bridge.storage.database import Database

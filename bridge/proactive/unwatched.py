@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import phrased
 from bridge.common.text import fold
 from bridge.ops.hosts.registry import Hosts
 from bridge.proactive.problems import CUSTOM, Key
@@ -36,7 +37,7 @@ class Unwatched:
         self.on_change: list[Callable[[], None]] = []
         for name, _ in self.configured:
             if name not in ("local", EVERY_HOST) and not hosts.get(name):
-                raise ConfigError(f"proactive.unwatched: there is no host {name}.")
+                raise phrased(ConfigError, "value.no_host", key="proactive.unwatched", host=name)
 
     def watched_hosts(self, *, config_only: bool = False) -> list[str]:
         entries = self.configured if config_only else self.configured | self.asked

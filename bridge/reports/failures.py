@@ -2,8 +2,8 @@
 
 from bridge.common.errors import BridgeError, StorageError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.reports.outbox import Report
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang, speakable
 
 

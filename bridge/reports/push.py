@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.reports.failures import failure_report
 from bridge.reports.outbox import SMALL_TALK, Outbox, Report
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.settings.proactive import NotifySettings
 from bridge.speech import hide_plan_ids, without_cues
 from bridge.storage.database import Database

@@ -12,12 +12,12 @@ from datetime import datetime
 
 from bridge.common.errors import InputError, NotFoundError, TooLargeError, UnavailableError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.reports.outbox import Outbox, Report
 from bridge.reports.repeats import describe_repeat, next_time
 from bridge.reports.schedule import MAX_YEARS_AHEAD
 from bridge.reports.times import read_zone
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang, words_of
 from bridge.storage.database import Database
 

@@ -11,9 +11,9 @@ import jpholiday
 from apscheduler.triggers.cron import CronTrigger
 from apscheduler.triggers.interval import IntervalTrigger
 
+from bridge.common.phrases import Phrases
 from bridge.common.text import fold_words
 from bridge.reports.times import UNIT_SECONDS, add_months, is_capital_m, read_months, read_seconds
-from bridge.settings.phrases import Phrases
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "last")

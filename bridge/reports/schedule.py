@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.reports.repeats import read_repeat
 from bridge.reports.times import (
     UNIT_SECONDS,
@@ -18,7 +19,6 @@ from bridge.reports.times import (
     read_zone,
     write_moment,
 )
-from bridge.settings.phrases import Phrases
 from bridge.speech import words_of
 
 ATTRIBUTES = ("at", "in", "date", "tz", "repeat", "every", "until")

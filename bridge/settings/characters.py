@@ -11,12 +11,11 @@ from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from bridge.common.errors import ConfigError, NotFoundError
+from bridge.common.bad_input import describe_bad_json, describe_invalid
+from bridge.common.errors import ConfigError, InvalidValueError, NotFoundError
 from bridge.common.files import read_config
-from bridge.common.json_errors import describe_bad_json
+from bridge.common.phrases import Manner, phrased
 from bridge.common.text import CONTROL, fold, half_width
-from bridge.settings.home import describe_invalid
-from bridge.settings.phrases import Manner, phrased
 from bridge.settings.section import Section
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ def _plain_digits(speaker: str) -> str:
 
 def _one_line(name: str) -> str:
     if re.search(f"[\t\n{CONTROL}]", name):
-        raise ValueError("must be one line, with no control characters")
+        raise phrased(InvalidValueError, "value.one_line")
     return name
 
 
@@ -76,21 +75,22 @@ def read_characters(path: Path) -> list[Character]:
             json.loads(read_config(path), object_pairs_hook=_reject_duplicate_keys)
         )
     except ValidationError as error:
-        raise ConfigError(f"Bad character in {path}: {describe_invalid(error)}") from error
-    except json.JSONDecodeError as error:
-        raise ConfigError(f"{path} is not valid JSON: {describe_bad_json(error)}") from error
+        raise phrased(
+            ConfigError, "config.character", path=path, problems=describe_invalid(error)
+        ) from error
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid JSON: {error}") from error
+        cause = describe_bad_json(error) if isinstance(error, json.JSONDecodeError) else error
+        raise phrased(ConfigError, "config.not_json", path=path, cause=cause) from error
     # Two may share a name, as one person in two outfits does. Their ids tell them apart.
     handles = [name for each in characters for name in {*map(fold, [each.id, *each.aliases])}]
     if shared := _first_duplicate(handles):
-        raise ConfigError(f"{path} has more than one character with the id or alias {shared}")
+        raise phrased(ConfigError, "config.shared_id", path=path, name=shared)
     return characters
 
 
 def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if key := _first_duplicate(key for key, _ in pairs):
-        raise ValueError(f"one character has the key {key!r} twice")
+        raise phrased(InvalidValueError, "value.key_twice", key=key)
     return dict(pairs)
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.phrases import phrased
 from bridge.settings.lanes import ModelName
 from bridge.settings.section import Section, UserPath
 
@@ -13,7 +15,7 @@ def _address(url: str) -> str:
     address = url.strip().rstrip("/")
     parts = re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(?::(\d+))?(/[\w./-]*)?", address, re.A)
     if address and not (parts and int(parts[2] or 0) < 2**16):
-        raise ValueError("must be an address such as http://127.0.0.1:10101")
+        raise phrased(InvalidValueError, "value.engine_address")
     return address
 
 

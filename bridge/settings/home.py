@@ -13,9 +13,11 @@ import tomlkit
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
+from bridge.common.bad_input import describe_invalid
 from bridge.common.errors import ConfigError
 from bridge.common.files import read_config, shipped, write_private
 from bridge.common.invocation import home_folder as home_folder
+from bridge.common.phrases import phrased
 from bridge.settings.schema import PREFIX, Settings
 
 _FOLLOWED = {"hosts", "probes", "actions", "ops", "kb"}
@@ -46,17 +48,6 @@ def needing_restart(running: Settings, saved: Settings) -> list[str]:
     return [key for key, value in saved if key not in ignored and value != getattr(running, key)]
 
 
-def describe_invalid(error: ValidationError) -> str:
-    """Each problem with the name of its key. Values are left out, since they may be secrets."""
-    problems = [
-        ".".join(map(str, problem["loc"]))
-        + (": " if problem["loc"] else "")
-        + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
-        for problem in error.errors(include_url=False, include_input=False)[:10]
-    ]
-    return "; ".join(problems).replace("Value error, ", "")
-
-
 def _create_defaults(home: Path) -> None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (home / "config.toml").exists():
@@ -84,22 +75,25 @@ def _validate(home: Path, config: str) -> Settings:
         stated = tomllib.loads(config)
         # Checked here because pydantic-settings would take `_env_prefix` or `Port` as its own.
         if unknown := sorted(stated.keys() - (Settings.model_fields.keys() - {"home"})):
-            raise ConfigError(f"Bad setting in {path}: {unknown[0]}: unknown key")
+            raise phrased(ConfigError, "config.unknown_key", path=path, key=unknown[0])
         _refuse_misspelt_variables()
         given: dict[str, Any] = {"home": home, "token": read_config(home / "token").strip()}
         return Settings(**given | stated).model_copy(update={"home": home})
     except tomllib.TOMLDecodeError as error:
-        advice = (
-            "Quotes, brackets and spaces must be half-width. "
-            "Write a Windows path in single quotes: 'C:\\Users\\me'."
-        )
-        raise ConfigError(f"{path} is not valid TOML: {error}", advice) from error
+        raise phrased(ConfigError, "config.not_toml", path=path, cause=str(error)) from error
     except SettingsError as error:
-        advice = f"""Write a list as JSON: {PREFIX}LANES='["local"]'."""
-        raise ConfigError(f"Bad {PREFIX} variable: {error}", advice) from error
+        raise phrased(ConfigError, "config.bad_variable", cause=str(error)) from error
     except ValidationError as error:
+        extra = [each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"]
+        # TOML puts a line that is added at the end of the file into the last table.
+        for *tables, key in extra:
+            if key in Settings.model_fields:
+                table = ".".join(map(str, tables))
+                raise phrased(
+                    ConfigError, "config.misplaced", path=path, table=table, key=key
+                ) from error
         problems = describe_invalid(error)
-        raise ConfigError(f"Bad setting in {path} or a {PREFIX} variable: {problems}") from error
+        raise phrased(ConfigError, "config.invalid", path=path, problems=problems) from error
 
 
 def _refuse_misspelt_variables() -> None:
@@ -108,6 +102,6 @@ def _refuse_misspelt_variables() -> None:
         key = variable.removeprefix(PREFIX).partition("__")[0].lower()
         if key not in Settings.model_fields:
             for meant in difflib.get_close_matches(key, Settings.model_fields, 1, 0.75):
-                raise ConfigError(f"{variable}: unknown key", f"Did you mean {meant}?")
+                raise phrased(ConfigError, "config.misspelt", variable=variable, meant=meant)
             if key.partition("_")[0] in Settings.model_fields:
-                raise ConfigError(f"{variable}: unknown key", "Put __ after a section's name.")
+                raise phrased(ConfigError, "config.one_underscore", variable=variable)

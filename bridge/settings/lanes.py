@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.phrases import phrased
 from bridge.common.text import half_width
 from bridge.settings.section import Section, UserPath, header_safe
 
@@ -23,9 +25,9 @@ def _lower(value: object) -> object:
 def _web_address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an address that starts with http:// or https://")
+        raise phrased(InvalidValueError, "value.web_address")
     if "@" in parts.netloc or parts.query or not url.isprintable():
-        raise ValueError("must hold no password, query or control character")
+        raise phrased(InvalidValueError, "value.plain_address")
     return url.rstrip("/")
 
 
@@ -36,7 +38,7 @@ def _nats_address(secret: SecretStr) -> SecretStr:
     except ValueError:  # Its message would quote a part of a password.
         valid = False
     if not valid or parts.scheme not in ("nats", "tls") or parts.path not in ("", "/"):
-        raise ValueError("must be nats://host:port or tls://host:port, a password percent-encoded")
+        raise phrased(InvalidValueError, "value.nats_address")
     return secret
 
 
@@ -49,7 +51,7 @@ def is_loopback(host: str) -> bool:
 
 def _existing(path: Path) -> Path:
     if not path.is_file():
-        raise ValueError("there is no such file")
+        raise phrased(InvalidValueError, "value.no_file")
     return path
 
 
@@ -147,17 +149,14 @@ class NatsSettings(Section):
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:
         if bool(self.user) != bool(self.password):
-            raise ValueError("user and password go together")
+            raise phrased(InvalidValueError, "value.nats_user")
         if self.key_file and not self.cert_file:
-            raise ValueError("key_file needs cert_file")
+            raise phrased(InvalidValueError, "value.nats_key")
         if self.url:
             parts = urlsplit(self.url.get_secret_value())
             logins = parts.username, self.user, self.token, self.credentials_file, self.cert_file
             if not any(logins) and not is_loopback(parts.hostname or ""):
-                raise ValueError(
-                    "a server on another machine needs token, user and password, credentials_file "
-                    "or cert_file, since whoever can join it reads your prompts"
-                )
+                raise phrased(InvalidValueError, "value.nats_login")
         return self
 
 
@@ -196,9 +195,9 @@ class MemberSettings(Section):
     @model_validator(mode="after")
     def _check_placement(self) -> Self:
         if self.base_url and (self.lane or not self.model):
-            raise ValueError("with base_url, give a model and no lane")
+            raise phrased(InvalidValueError, "value.member_server")
         if not self.base_url and (self.model or self.api_key):
-            raise ValueError("model and api_key are for the member's own server, so give base_url")
+            raise phrased(InvalidValueError, "value.member_model")
         return self
 
 

@@ -6,6 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr, model_validator
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.phrases import phrased
 from bridge.common.text import half_width
 from bridge.settings.section import Section
 
@@ -18,10 +20,10 @@ def _normalise_hours(text: str) -> str:
         return ""
     match = _HOURS.fullmatch(text)
     if not match or max(int(match[1]), int(match[3])) > 24:
-        raise ValueError('must be two times of day such as "23:00-07:00", or "" for none')
+        raise phrased(InvalidValueError, "value.hours")
     start, end = (f"{int(match[at]) % 24:02}:{match[at + 1] or '00'}" for at in (1, 3))
     if start == end:
-        raise ValueError("must end at a different time from the one at which it starts")
+        raise phrased(InvalidValueError, "value.same_hours")
     return f"{start}-{end}"
 
 
@@ -95,13 +97,13 @@ class CheckSettings(Section):
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         if bool(self.probe) == bool(self.url):
-            raise ValueError("needs either `probe` or `url`")
+            raise phrased(InvalidValueError, "value.check_kind")
         others = {"args", "above", "below"} if self.url else {"status"}
         if misplaced := sorted(others & self.model_fields_set):
             kind = "url" if self.url else "probe"
-            raise ValueError(f"`{misplaced[0]}` does not go with `{kind}`")
+            raise phrased(InvalidValueError, "value.check_key", key=misplaced[0], kind=kind)
         if self.above is not None and self.below is not None and self.below >= self.above:
-            raise ValueError("`below` must be less than `above`, or every reading is a problem")
+            raise phrased(InvalidValueError, "value.check_range")
         return self
 
 

@@ -9,6 +9,8 @@ from pydantic import AfterValidator, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from tzlocal import get_localzone_name
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.phrases import phrased
 from bridge.common.text import half_width
 from bridge.settings.clients import AvatarKeys, ClientKeys, ListeningKeys
 from bridge.settings.lanes import CouncilKeys, LaneKeys
@@ -27,7 +29,7 @@ _NAME = r"[a-z0-9_][a-z0-9_.-]*"
 def _host(given: str) -> str:
     host = half_width(given).lower()
     if not re.fullmatch(rf"{_NAME}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(%\w+)?", host):
-        raise ValueError("must be a name or an address alone, with no http://, port or *")
+        raise phrased(InvalidValueError, "value.host")
     return host
 
 
@@ -35,7 +37,7 @@ def _origin(given: str) -> str:
     """As a browser sends it, since the two are compared letter by letter."""
     origin = half_width(given).lower().removesuffix("/")
     if not re.fullmatch(rf"[a-z][a-z0-9+.-]*://({_NAME}|\[[0-9a-f:.]+\])(:\d+)?", origin):
-        raise ValueError("must be like https://example.lan:3000, with no path or *")
+        raise phrased(InvalidValueError, "value.origin")
     usual_port = {"http": ":80", "https": ":443"}.get(origin.partition(":")[0], "")
     return origin.removesuffix(usual_port)
 
@@ -71,7 +73,7 @@ class Settings(
     location: str = Field(default="", max_length=200)
     """Where the owner lives, for weather and local searches."""
     language: Literal["ja", "en"] = "ja"
-    """The language of prompts, fixed phrases and typed commands."""
+    """The language of prompts, fixed phrases, typed commands, and what commands print."""
     turn_seconds: float = Field(default=170, gt=0)
     """The longest that a reply may take. AITuberKit cuts the stream at 180 seconds."""
     lookup_patience_seconds: float = Field(default=15, gt=0)
@@ -96,7 +98,7 @@ class Settings(
     @classmethod
     def _check_token(cls, token: SecretStr) -> SecretStr:
         if not token.get_secret_value():
-            raise ValueError("cannot be empty")
+            raise phrased(InvalidValueError, "value.empty")
         return header_safe(token)
 
     @property

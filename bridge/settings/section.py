@@ -12,16 +12,20 @@ from pydantic import (
     field_validator,
 )
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.files import expand_home
+from bridge.common.phrases import phrased
+
 
 def _user_path(given: object) -> object:
     if not isinstance(given, str | Path):
         return given
     if not (text := str(given).strip()):  # It would mean whichever folder the bridge started in.
-        raise ValueError("cannot be empty")
+        raise phrased(InvalidValueError, "value.empty")
     try:
-        return Path(text).expanduser()
+        return expand_home(text)
     except RuntimeError as error:
-        raise ValueError("names a home folder that does not exist; write ~/ for yours") from error
+        raise phrased(InvalidValueError, "value.user") from error
 
 
 UserPath = Annotated[Path, BeforeValidator(_user_path)]
@@ -29,7 +33,7 @@ UserPath = Annotated[Path, BeforeValidator(_user_path)]
 
 def header_safe(secret: SecretStr) -> SecretStr:
     if not all("!" <= letter <= "~" for letter in secret.get_secret_value()):
-        raise ValueError("must be ASCII letters, digits or marks, with no spaces")
+        raise phrased(InvalidValueError, "value.secret")
     return secret
 
 
@@ -44,5 +48,5 @@ class Section(BaseModel):
         if isinstance(given, dict) and isinstance(value, dict):
             pairs = [(each, value.get(key)) for key, each in given.items()]
         if any(isinstance(before, bool) and not isinstance(after, bool) for before, after in pairs):
-            raise ValueError("cannot be true or false")
+            raise phrased(InvalidValueError, "value.not_bool")
         return value

@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.phrases import phrased
 from bridge.common.text import fold, half_width
 from bridge.settings.section import Section, UserPath
 
@@ -44,13 +46,13 @@ SSH_TARGET = re.compile(
 
 def _plain_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,62}", name):
-        raise ValueError("a name is made of letters, digits, dots, hyphens and underscores")
+        raise phrased(InvalidValueError, "value.name")
     return name
 
 
 def _host_path(path: str) -> str:
     if not path.startswith(("/", "~/")):
-        raise ValueError("must start with / or ~/")
+        raise phrased(InvalidValueError, "value.host_path")
     return path
 
 
@@ -93,7 +95,7 @@ class HostSettings(Section):
             return None
         target = SSH_TARGET.fullmatch(ssh := half_width(ssh))
         if not target or int(target["port"] or 0) > 65535:
-            raise ValueError("must look like ops@mars.lan, ops@mars.lan:22 or ops@[fd00::1]:22")
+            raise phrased(InvalidValueError, "value.ssh")
         return ssh
 
 
@@ -112,10 +114,10 @@ class OwnCommand(Section):
     @model_validator(mode="after")
     def _check_arguments(self) -> Self:
         if not self.argv[0] or "{" in self.argv[0] or any("\0" in word for word in self.argv):
-            raise ValueError("argv must start with a fixed program, and hold no NUL")
+            raise phrased(InvalidValueError, "value.argv")
         for name in self.args:
             if not any(f"{{{name}}}" in word for word in self.argv):
-                raise ValueError(f"argv does not use {{{name}}}")
+                raise phrased(InvalidValueError, "value.unused_argument", name=name)
         return self
 
 
@@ -149,10 +151,16 @@ class ServerKeys(Section):
         owners = {EVERY_HOST: "every host"}
         for name, host in hosts.items():
             if sys.platform == "win32" and not host.ssh:
-                raise ValueError(f"{name} needs `ssh`, since Windows cannot be a host")
+                raise phrased(InvalidValueError, "value.windows_host", name=name)
             for each in map(fold, [name, *host.aliases]):
                 if owners.setdefault(each, name) != name:
-                    raise ValueError(f"{each} would mean both {owners[each]} and {name}")
+                    raise phrased(
+                        InvalidValueError,
+                        "value.shared_host_name",
+                        name=each,
+                        one=owners[each],
+                        other=name,
+                    )
         if sys.platform == "win32" or "local" in owners:
             return hosts
         return hosts | {"local": HostSettings()}
@@ -163,5 +171,10 @@ class ServerKeys(Section):
         for table, commands in {"probes": self.probes, "actions": self.actions}.items():
             for name, command in commands.items():
                 if missing := [host for host in command.hosts or () if fold(host) not in known]:
-                    raise ValueError(f"{table}.{name}.hosts: there is no host {missing[0]}")
+                    raise phrased(
+                        InvalidValueError,
+                        "value.no_host",
+                        key=f"{table}.{name}.hosts",
+                        host=missing[0],
+                    )
         return self

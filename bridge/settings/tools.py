@@ -5,6 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
 
+from bridge.common.errors import InvalidValueError
+from bridge.common.phrases import phrased
 from bridge.common.text import fold, half_width
 from bridge.settings.section import Section, header_safe
 
@@ -14,13 +16,13 @@ TOOL_NAME = re.compile(r"[\w./-]{1,128}")
 
 def _server_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,31}", name):
-        raise ValueError("a name is up to 32 letters, digits, hyphens and underscores")
+        raise phrased(InvalidValueError, "value.tool_server_name")
     return name
 
 
 def _tool_name(given: str) -> str:
     if not TOOL_NAME.fullmatch(name := half_width(given)):
-        raise ValueError("must be one tool's exact name, with no spaces or *")
+        raise phrased(InvalidValueError, "value.tool_name")
     return name
 
 
@@ -54,17 +56,17 @@ class ToolServerSettings(Section):
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         if bool(self.command) == bool(self.url):
-            raise ValueError("needs either command or url, and not both")
+            raise phrased(InvalidValueError, "value.tool_kind")
         if self.token and self.command:
-            raise ValueError("token goes with url; give a command its secrets in env")
+            raise phrased(InvalidValueError, "value.tool_token")
         if self.url and self.env:
-            raise ValueError("env goes with command; give a url its secret as token")
+            raise phrased(InvalidValueError, "value.tool_env")
         if self.url and (self.url.username or self.url.password):
-            raise ValueError("url cannot hold a user name or password; use token")
+            raise phrased(InvalidValueError, "value.tool_url")
         if both := set(map(fold, self.look)) & set(map(fold, self.act)):
-            raise ValueError(f"{min(both)} is in both look and act")
+            raise phrased(InvalidValueError, "value.tool_twice", name=min(both))
         if len(self.allowed) > MAX_TOOLS:
-            raise ValueError(f"look and act may name {MAX_TOOLS} tools in all")
+            raise phrased(InvalidValueError, "value.tools_many", most=MAX_TOOLS)
         return self
 
     @property
@@ -80,5 +82,5 @@ class ToolKeys(Section):
     @classmethod
     def _check_names(cls, tools: dict[str, ToolServerSettings]) -> dict[str, ToolServerSettings]:
         if len(set(map(fold, tools))) < len(tools):
-            raise ValueError("two names differ only in letter case or width")
+            raise phrased(InvalidValueError, "value.names_alike")
         return tools

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from bridge.common.errors import ConfigError, InputError, StorageError
+from bridge.common.phrases import phrased
 from bridge.storage.database import FILE_NAME, Database
 
 # The rest of the home can be downloaded or made again: logs, models, voice engines, the index.
@@ -28,11 +29,11 @@ _ZIP_COMMENT = b"avatar-bridge backup"
 def backup(home: Path, file: Path) -> None:
     """Safe while the bridge runs. The file holds secrets, so only its owner may read it."""
     if not (home / "config.toml").exists() and not (home / FILE_NAME).exists():
-        raise InputError(f"There is nothing to back up in {home}.", "Check BRIDGE_HOME.")
+        raise phrased(InputError, "backup.nothing", home=home)
     if not file.parent.is_dir():
-        raise InputError(f"There is no folder {file.parent}.")
+        raise phrased(InputError, "file.no_folder", path=file.parent)
     if file.is_dir() or (file.exists() and file.stat().st_size and not _is_backup(file)):
-        raise InputError(f"{file} exists and is not a backup.", "Choose another name.")
+        raise phrased(InputError, "backup.taken", path=file)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
         draft, snapshot = Path(scratch, "draft"), Path(scratch, FILE_NAME)
         draft.touch(0o600)
@@ -54,15 +55,14 @@ def backup(home: Path, file: Path) -> None:
 def restore(home: Path, file: Path) -> Path | None:
     """Returns the folder that now holds what was there before, if anything was."""
     if not file.is_file():
-        raise InputError(f"There is no file {file}.")
+        raise phrased(InputError, "file.absent", path=file)
     if not _is_backup(file):
-        raise InputError(f"{file} is not an avatar-bridge backup, or it is cut short.")
+        raise phrased(InputError, "backup.not_ours", path=file)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         lock = FileLock(home / "bridge.lock").acquire(blocking=False)
     except Timeout as error:
-        advice = "Stop it first with `avatar-bridge stop`."
-        raise ConfigError(f"A bridge is running on {home}.", advice) from error
+        raise phrased(ConfigError, "backup.running", home=home) from error
     with lock, tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as scratch:
         _unpack(file, Path(scratch))
         kept = None
@@ -86,7 +86,7 @@ def _snapshot(database: Path, copy: Path) -> None:
         with closing(sqlite3.connect(database, timeout=30)) as connection:
             connection.execute("VACUUM INTO ?", (str(copy),))
     except sqlite3.Error as error:
-        raise StorageError(f"{database} cannot be copied: {error}") from error
+        raise phrased(StorageError, "backup.copy", path=database, cause=error) from error
 
 
 def _is_backup(file: Path) -> bool:
@@ -106,13 +106,12 @@ def _is_allowed_member(name: str) -> bool:
 
 def _unpack(file: Path, folder: Path) -> None:
     """Everything is checked here, before anything in the home is touched."""
-    untouched = "Nothing was changed."
     try:
         with zipfile.ZipFile(file) as archive:
             if extra := [name for name in archive.namelist() if not _is_allowed_member(name)]:
-                raise InputError(f"{file} holds {extra[0]!r}, which no backup does.", untouched)
+                raise phrased(InputError, "backup.foreign", path=file, name=extra[0])
             if sum(each.file_size for each in archive.infolist()) > shutil.disk_usage(folder).free:
-                raise StorageError(f"The disk has no room for what is in {file}.", untouched)
+                raise phrased(StorageError, "backup.no_room", path=file)
             for name in archive.namelist():
                 Path(archive.extract(name, folder)).chmod(0o600)
         if (folder / FILE_NAME).exists():
@@ -121,4 +120,4 @@ def _unpack(file: Path, folder: Path) -> None:
                     raise sqlite3.DatabaseError(result)
                 db.submit(lambda connection: connection.execute(_EXPIRE_PLANS).rowcount).result()
     except (zipfile.BadZipFile, zlib.error, EOFError, sqlite3.Error) as error:
-        raise InputError(f"{file} is damaged: {error}", untouched) from error
+        raise phrased(InputError, "backup.damaged", path=file, cause=error) from error

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bridge.common.errors import StorageError
+from bridge.common.phrases import phrased
 
 T = TypeVar("T")
 Write = tuple[Callable[[sqlite3.Connection], Any], Future[Any]]
@@ -42,8 +43,8 @@ class Database:
         except (sqlite3.Error, StorageError) as error:
             self._disconnect()
             damaged = type(error) is sqlite3.DatabaseError  # Its subclasses have other causes.
-            advice = "Bring back a backup with `avatar-bridge restore FILE`." if damaged else ""
-            raise StorageError(f"{path} cannot be opened: {error}", advice) from error
+            key = "database.damaged" if damaged else "database.unopened"
+            raise phrased(StorageError, key, path=path, cause=error) from error
         self._thread = threading.Thread(target=self._write_loop, name="db", daemon=True)
         self._thread.start()
 
@@ -136,7 +137,7 @@ class Database:
         scripts = {int(path.name[:3]): path for path in sorted(MIGRATIONS.glob("*.sql"))}
         (version,) = self._writer.execute("PRAGMA user_version").fetchone()
         if version > max(scripts):
-            raise StorageError("a newer avatar-bridge wrote it, so upgrade this one.")
+            raise phrased(StorageError, "database.newer")
         due = [path.read_text(encoding="utf-8") for n, path in scripts.items() if n > version]
         if due:
             steps = ["BEGIN IMMEDIATE", *due, f"PRAGMA user_version = {max(scripts)}", "COMMIT"]

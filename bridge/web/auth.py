@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bridge.common.clock import Clock
 from bridge.common.keys import Keys, TicketKind, expiry_of, same_secret
+from bridge.common.phrases import Phrases
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 from bridge.web import http
 from bridge.web.openai import shapes

@@ -12,10 +12,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from bridge.common.bad_input import describe_invalid
 from bridge.common.errors import BridgeError, InputError, NotFoundError, TooLargeError
+from bridge.common.phrases import phrased
 from bridge.common.text import replace_surrogates
-from bridge.settings.home import describe_invalid
-from bridge.settings.phrases import phrased
 
 Model = TypeVar("Model", bound=BaseModel)
 

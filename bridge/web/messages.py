@@ -8,10 +8,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 
+from bridge.common.bad_input import describe_invalid
 from bridge.common.errors import InputError, TooLargeError
+from bridge.common.phrases import phrased
 from bridge.coordinator.request import Image
-from bridge.settings.home import describe_invalid
-from bridge.settings.phrases import phrased
 from bridge.web.http import Model, decode_json, read_body, validate
 
 MAX_BODY_BYTES = 12 * 1024**2  # AITuberKit itself stops at 10 MB.

@@ -7,6 +7,7 @@ from bridge.chat.service import Chat
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.keys import Keys
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.tasks import TaskStore
@@ -21,7 +22,6 @@ from bridge.reports.quiet_hours import QuietHours
 from bridge.reports.reminders import Reminders
 from bridge.settings import Settings
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.storage.chat_log import ChatLog
 from bridge.storage.database import Database
 from bridge.storage.transcript import Transcript

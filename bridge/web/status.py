@@ -16,6 +16,7 @@ def routes(services: Services) -> list[BaseRoute]:
         return JSONResponse({"status": "ok"})
 
     async def status(request: Request) -> Response:
+        problem = services.memory.problem
         return JSONResponse(
             {
                 **started,
@@ -23,6 +24,7 @@ def routes(services: Services) -> list[BaseRoute]:
                 "lanes": services.coordinator.status(),
                 "hosts": services.ops.status(),
                 "memory": services.memory.state,
+                "memory_problem": problem and services.phrases.explain(problem),
                 "listening": services.delivery.has_listeners,
             }
         )

@@ -1,8 +1,8 @@
 """What the model is told of the past is complete, and does not mislead it."""
 
 from bridge.chat.skills.base import WithOutsideText
+from bridge.common.phrases import templates
 from bridge.reports.outbox import Report
-from bridge.settings.phrases import templates
 from bridge.storage.transcript import Entry, without_marked
 from tests.chat.test_follow_through import TEA, history
 

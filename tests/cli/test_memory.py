@@ -29,8 +29,8 @@ def test_every_command_works_with_no_bridge(monkeypatch, tmp_path):
     assert [json.loads(line)["text"] for line in exported.splitlines()] == ["猫が好き"]
 
     monkeypatch.setenv("BRIDGE_HOME", str(tmp_path / "another"))
-    assert "Imported 1" in memory("import", file)
-    assert "Imported 0" in memory("import", file)
+    assert "1 件取り込んだ" in memory("import", file)
+    assert "0 件取り込んだ" in memory("import", file)
     assert memory("export") == exported
 
 
@@ -39,7 +39,7 @@ def test_a_mistyped_kind_is_refused_and_export_overwrites_only_an_export(tmp_pat
     memory("add", "喘息がある", "--kind", "Health")
     (notes := tmp_path / "notes.txt").write_text("mine", encoding="utf-8")
     assert "not an export" in memory("export", notes) and notes.read_bytes() == b"mine"
-    assert all("Wrote 1" in memory("export", tmp_path / "all.jsonl") for _ in range(2))
+    assert all("記憶 1 件" in memory("export", tmp_path / "all.jsonl") for _ in range(2))
 
 
 def test_import_reads_a_windows_file_and_takes_nothing_from_a_bad_one(tmp_path):

@@ -17,7 +17,7 @@ async def run(*arguments, typed=""):
 
 async def test_add_asks_about_each_tool_and_keeps_earlier_answers(house, home):
     refused = await run("add", "home", house.url)
-    assert "refused the token" in str(refused.exception)
+    assert "トークンを断られた" in str(refused.exception)
     assert load_settings(home).tools == {}
     await run("add", "home", house.url, "--token", typed=f"{TOKEN}\nlook\n?\nＬ\nact\n" + "\n" * 4)
     assert (await run("add", "HOME", typed="\nno\n" + "\n" * 5)).exit_code == 0

@@ -11,7 +11,7 @@ import pytest
 from bridge.common.errors import BridgeError
 from bridge.common.files import PACKAGE
 from bridge.common.invocation import localize
-from bridge.settings.phrases import Phrases, templates
+from bridge.common.phrases import Phrases, templates
 
 # `worker` runs on another machine, and the other words are not commands.
 GENERIC = re.compile(

@@ -1,10 +1,12 @@
+import ast
 import re
 from datetime import UTC, datetime
 from string import Formatter
 
 import pytest
 
-from bridge.settings.phrases import Phrases, templates
+from bridge.common.files import PACKAGE
+from bridge.common.phrases import Phrases, owner_phrases, templates
 
 
 def fields(language, manner="lively"):
@@ -16,6 +18,41 @@ def fields(language, manner="lively"):
 
 def test_both_languages_have_the_same_phrases_with_the_same_fields():
     assert fields("en") == fields("ja")
+
+
+def test_every_error_and_command_in_the_source_gives_its_phrase_the_fields_that_it_needs():
+    tables = {"phrased": ("errors", 1), "tell": ("commands", 0), "command_text": ("commands", 0)}
+    known, checked = fields("ja"), 0
+    for path in PACKAGE.rglob("*.py"):
+        for call in ast.walk(ast.parse(path.read_bytes())):
+            if not (isinstance(call, ast.Call) and getattr(call.func, "id", "") in tables):
+                continue
+            table, position = tables[call.func.id]
+            key, given = call.args[position], {keyword.arg for keyword in call.keywords}
+            for each in (key.body, key.orelse) if isinstance(key, ast.IfExp) else (key,):
+                if isinstance(each, ast.Constant):
+                    advice = known.get(f"{table}.advice.{each.value}", set())
+                    assert known[f"{table}.{each.value}"] | advice <= given, (path, each.value)
+                    checked += 1
+    assert checked > 200
+
+
+@pytest.mark.parametrize(
+    ("config", "variable", "language"),
+    [
+        ('# language = "en"', "", "ja"),
+        ("\ufefflanguage='en'\r\nport = ”1”", "", "en"),
+        ('language = "en"', "ja", "ja"),
+        ("", "en", "en"),
+    ],
+)
+def test_a_command_finds_the_language_even_in_a_broken_config(
+    home, monkeypatch, config, variable, language
+):
+    home.mkdir()
+    (home / "config.toml").write_bytes(config.encode())
+    monkeypatch.setenv("BRIDGE_LANGUAGE", variable)
+    assert owner_phrases().language == language
 
 
 @pytest.mark.parametrize("language", ["ja", "en"])

@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.slots import MAX_WAITING
 from bridge.coordinator.workers.local import LocalWorker
 from bridge.settings.lanes import LocalSettings
-from bridge.settings.phrases import Phrases
 from tests.support.bridge import eventually
 from tests.support.lanes import task
 from tests.support.mock_api import Hang, UsageLimit

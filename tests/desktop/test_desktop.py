@@ -10,7 +10,8 @@ import pytest
 from bridge.common.errors import UnavailableError
 from bridge.desktop import lifecycle
 from bridge.desktop.processes import PidFile
-from bridge.desktop.programs import TITLES, is_listening
+from bridge.desktop.programs import PARTS
+from bridge.settings.address import is_listening
 from bridge.settings.home import editing_config, load_settings
 from tests.support.bridge import write_config
 from tests.support.desktop import aituberkit, calls, posix_only, run, script, soon, spy
@@ -71,7 +72,7 @@ def test_open_starts_each_part_keeps_it_up_and_stop_ends_them(configure, home, m
     with editing_config(home) as config:
         config["avatar"]["engine_command"].insert(1, "-u")
     PidFile(home, "supervisor").ask_to_stop()  # The avatar is still open without it.
-    assert run("restart").stdout.endswith("Restarted.\n")
+    assert run("restart").stdout.endswith("再起動したよ。\n")
     assert [pid in before for pid in leaders()] == [False, False, True]
 
     kit = PidFile(home, "aituberkit")
@@ -81,8 +82,8 @@ def test_open_starts_each_part_keeps_it_up_and_stop_ends_them(configure, home, m
     soon(lambda: kit.leader and kit.leader.pid != npm.pid and is_listening(avatar.url))
     assert server not in kit.process_tree()
 
-    everything = [process for name in TITLES for process in PidFile(home, name).process_tree()]
-    assert run("stop").stdout == "Stopped the window, AITuberKit, the voice engine, the bridge.\n"
+    everything = [process for name in PARTS for process in PidFile(home, name).process_tree()]
+    assert run("stop").stdout == "止めたよ: ウィンドウ, AITuberKit, 音声エンジン, ブリッジ\n"
     soon(lambda: not any(map(runs, everything)))
 
 
@@ -100,8 +101,8 @@ def test_a_part_that_cannot_start_is_reported_in_its_own_words(configure, tmp_pa
     opened = run("avatar", "open")
 
     assert opened.returncode == 1
-    assert "Could not start AITuberKit" in opened.stdout and "next: not found" in opened.stdout
-    assert "does not answer. The window will keep trying" in opened.stdout
+    assert "AITuberKitを起動できなかった" in opened.stdout and "next: not found" in opened.stdout
+    assert "つながるまで試し続ける" in opened.stdout
     assert not calls(settings.avatar.browser)
 
 
@@ -118,7 +119,7 @@ def test_a_shortcut_shows_its_failure_as_a_page(configure, home, tmp_path, monke
     assert run("launch", home).returncode == 1
 
     assert calls(viewer) == [[(home / "problem.html").as_uri()]]
-    assert "There is no browser &lt;no browser&gt;" in (home / "problem.html").read_text("utf-8")
+    assert "&lt;no browser&gt; というブラウザ" in (home / "problem.html").read_text("utf-8")
 
 
 def test_a_plain_serve_tells_systemd_and_is_covered_by_restart(configure, home, monkeypatch):
@@ -139,7 +140,7 @@ def test_a_plain_serve_tells_systemd_and_is_covered_by_restart(configure, home, 
                 assert [systemd.recv(99), systemd.recv(99)] == [b"WATCHDOG=1"] * 2
                 assert f"{settings.url}/login#" in serve.stdout.readline()
 
-                assert run("restart").stdout == "Restarted.\n"
+                assert run("restart").stdout == "再起動したよ。\n"
 
                 assert serve.wait(30) == 0
             finally:
@@ -150,9 +151,23 @@ def test_a_plain_serve_tells_systemd_and_is_covered_by_restart(configure, home, 
     assert calls(viewer) == [[(home / "console.html").as_uri()]]
     assert f"url={settings.url}/login#" in (home / "console.html").read_text("utf-8")
     (home / "config.toml").write_text("prot = 1", encoding="utf-8")
-    assert "prot: unknown key" in run("restart").stdout
+    assert "prot: そういうキーはない" in run("restart").stdout
     assert httpx.get(f"{settings.url}/health").is_success
-    assert lifecycle.stop(home) == ["the bridge"]
+    assert lifecycle.stop(home) == ["ブリッジ"]
+
+
+def test_commands_find_a_bridge_on_another_port_and_restart_spares_it(configure, monkeypatch):
+    taken, port = configure().port, free_port()
+    with monkeypatch.context() as first_terminal:
+        first_terminal.setenv("BRIDGE_PORT", str(port))
+        assert run("restart").returncode == 0
+
+    assert f":{port}/login#" in run("console").stdout
+    assert f"もう http://127.0.0.1:{port} で動いている" in run("serve").stdout
+    with socket.create_server(("127.0.0.1", taken)):
+        refused = run("restart")
+    assert refused.returncode == 1 and f"{taken} で待ち受けられない" in refused.stdout
+    assert "ホスト local" in run("chat", "状態").stdout
 
 
 @pytest.fixture
@@ -166,7 +181,7 @@ def sleeper():
 def test_a_process_that_reuses_a_pid_is_left_alone(home, sleeper):
     stranger, _ = sleeper
     (home / "run").mkdir(parents=True)
-    for name in [*TITLES, "serve"]:
+    for name in [*PARTS, "serve"]:
         (home / "run" / f"{name}.json").write_text(f'[[{stranger.pid}, "long ago"]]', "utf-8")
 
     assert lifecycle.stop(home) == []
@@ -178,5 +193,5 @@ def test_an_action_that_the_bridge_started_outlives_it(home, sleeper):
     home.mkdir()
     PidFile(home, "bridge").write(bridge.pid)
 
-    assert lifecycle.stop(home) == ["the bridge"]
+    assert lifecycle.stop(home) == ["ブリッジ"]
     assert bridge.poll() is not None and runs(action)

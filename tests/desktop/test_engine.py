@@ -39,9 +39,9 @@ def test_a_voice_is_found_by_id_or_by_name_as_people_type_it(engine, home, name,
 
 def test_a_name_that_is_only_similar_or_fits_two_voices_picks_none(engine):
     engine.speakers |= {"Luxe": {"a": 5}, "Nox (old)": {"a": 6}, "Nox (new)": {"a": 7}}
-    with pytest.raises(NotFoundError, match="not installed"):
+    with pytest.raises(NotFoundError, match="入っていない"):
         avatar("voice", "use", "haruto", "Lux")
-    with pytest.raises(NotFoundError, match="More than one") as refusal:
+    with pytest.raises(NotFoundError, match="いくつもある") as refusal:
         avatar("voice", "use", "haruto", "Nox")
     assert "Nox (new) (7), Nox (old) (6)" in refusal.value.advice
 
@@ -50,7 +50,7 @@ def test_a_voice_is_installed_from_a_file_or_a_link(engine, tmp_path):
     (file := tmp_path / "低い 声.aivmx").write_bytes(aivmx({"Nox": {"ノーマル": 7}}))
     assert "7  Nox/ノーマル" in avatar("voice", "install", f'"{file}"')
     assert "Lux/おちつき" in avatar("voice", "install", LUX_LINK)
-    assert "already" in avatar("voice", "install", LUX_LINK)
+    assert "もう入っていた" in avatar("voice", "install", LUX_LINK)
     assert len(avatar("voice", "list").splitlines()) == 5
 
 
@@ -67,7 +67,7 @@ def test_each_failure_names_its_cause(engine, tmp_path):
     assert "haruno, haruto" in cause("voice", "use", "nobody", "まお")
     assert "not a .vrm file" in cause("vrm", "haruno", junk)
     engine.__exit__()
-    assert f"start AivisSpeech yourself at {engine.url}" in cause("voice", "list")
+    assert f"AivisSpeech を {engine.url}" in cause("voice", "list")
 
 
 def test_a_character_is_given_a_vrm_by_its_full_path(home, tmp_path, monkeypatch):

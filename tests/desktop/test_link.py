@@ -46,9 +46,9 @@ def test_link_only_adds_and_unlink_leaves_the_folder_as_it_was(kit):
     assert settings.avatar.folder == kit
     assert settings.avatar.command == [r"C:\Program Files\nodejs\npm.cmd", "start"]
 
-    assert "Removed" in avatar("unlink")
+    assert "外したよ" in avatar("unlink")
     assert (tree(kit), load_settings().avatar.folder) == (before, None)
-    assert "No folder" in avatar("unlink")
+    assert "フォルダはない" in avatar("unlink")
 
 
 def test_linking_again_refreshes_an_older_overlay_and_keeps_the_command(kit):
@@ -84,9 +84,9 @@ def test_left_over_variables_are_named_without_their_values(kit):
     harmless = 'CUSTOM_API_URL=""\nCUSTOM_API_BODY= # none\n#CUSTOM_API_URL=x\n'
     (kit / ".env").write_text(harmless + "NEXT_PUBLIC_CUSTOM_API_URL=x\n", encoding="utf-8")
     (kit / ".env.local").write_bytes(b"\xef\xbb\xbfexport CUSTOM_API_HEADERS = 'secret'\r\n")
-    assert overlay.conflicting_variables(kit) == [f"CUSTOM_API_HEADERS in {kit / '.env.local'}"]
+    assert overlay.conflicting_variables(kit) == [f"CUSTOM_API_HEADERS ({kit / '.env.local'})"]
     output = avatar("link", kit)
-    assert ("Remove CUSTOM_API_HEADERS" in output, "secret" in output) == (True, False)
+    assert ("CUSTOM_API_HEADERS" in output, "secret" in output) == (True, False)
 
 
 @pytest.mark.parametrize(

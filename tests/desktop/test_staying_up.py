@@ -56,7 +56,7 @@ def test_a_part_may_start_slowly_but_is_restarted_when_it_freezes(engine, caplog
     (engine.home / f"freeze-{(engine.home / 'pid').read_text('ascii')}").touch()
 
     supervise_until(watcher, engine, lambda: not first.is_running() and answers(engine.url))
-    assert "Restarting the voice engine, which has stopped answering" in caplog.text
+    assert "Restarting engine, which has stopped answering" in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore:subprocess .* is still running:ResourceWarning")
@@ -75,8 +75,10 @@ def test_the_log_of_a_part_that_was_taken_over_is_kept_small(engine, monkeypatch
 # CPython also leaves the socket of the failed accept open.
 @pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
 async def test_the_bridge_listens_again_when_its_socket_is_closed(start_bridge, monkeypatch):
-    listeners, listen = [], server._listen
-    monkeypatch.setattr(server, "_listen", lambda s: listeners.append(listen(s)) or listeners[-1])
+    listeners, listen = [], server.listen
+    monkeypatch.setattr(
+        server, "listen", lambda *at: listeners.append(listen(*at)) or listeners[-1]
+    )
     bridge = await start_bridge()
     assert (await bridge.http.get("/health")).is_success
 

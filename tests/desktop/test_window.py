@@ -48,7 +48,7 @@ def test_the_page_keeps_what_it_stored_just_before_open_or_stop(home, tmp_path):
 
         try:
             assert [visit(), visit()] == ["0,0", "1,1"]
-            assert lifecycle.stop(home) == ["the window"]
+            assert lifecycle.stop(home) == ["ウィンドウ"]
             assert visit() == "2,2"
         finally:
             lifecycle.stop(home)

@@ -57,7 +57,7 @@ def test_a_dry_run_changes_nothing(tmp_path):
 
     status, said = setup("--dry-run", "--aituberkit", kit)
 
-    assert status == 0 and "Would do: download the AivisSpeech Engine" in said
+    assert status == 0 and "予定: AivisSpeech Engine" in said
     assert set(tmp_path.rglob("*")) == before
 
 
@@ -69,7 +69,7 @@ def test_it_sets_up_once_and_uninstalling_keeps_the_data(home, tmp_path, release
     assert overlay_is_current(kit) and all(map(Path.exists, shortcut_paths()))
     assert engine_program(load_settings(home)).argv[1:3] == ["--host", "127.0.0.1"]
     status, said = setup()
-    assert status == 0 and "Doing" not in said
+    assert status == 0 and "実行中" not in said
 
     assert setup("--uninstall")[0] == 0
 
@@ -83,13 +83,13 @@ def test_a_wrong_download_is_refused_and_holds_up_nothing_else(home, tmp_path, r
 
     status, said = setup("--aituberkit", kit, "--engine-release", URL, "0" * 64)
 
-    assert status == 1 and f"has the SHA-256 {release}" in said
+    assert status == 1 and f"ではなく {release}" in said
     assert not list((home / "engine").iterdir()) and overlay_is_current(kit)
 
 
 def test_a_missing_release_is_named(tmp_path, httpx_mock):
     httpx_mock.add_response(404)
-    with pytest.raises(UnavailableError, match="gave HTTP 404"):
+    with pytest.raises(UnavailableError, match="HTTP 404"):
         install_engine(tmp_path, URL, "0" * 64)
 
 
@@ -120,7 +120,7 @@ def test_every_question_can_be_skipped(home):
 
     status, said = setup("--ask", "--server", answers=["", "", ""])
 
-    assert status == 0 and "Log in to Claude now?" in said
+    assert status == 0 and "Claude にログインする？" in said
     assert load_settings(home) == before
 
 

@@ -25,7 +25,7 @@ def test_after_a_failed_install_there_is_a_backup_and_a_running_bridge(home, tmp
     monkeypatch.setenv("PATH", str(uv.parent), prepend=os.pathsep)
     write_config(home, "http://127.0.0.1:9", {"port": free_port(), "avatar": {"folder": str(kit)}})
     try:
-        assert run("restart").stdout == "Started.\n"
+        assert run("restart").stdout == "起動したよ。\n"
         before = PidFile(home, "serve").leader.pid
 
         upgraded = run("upgrade", checkout)

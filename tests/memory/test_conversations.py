@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases
 from bridge.memory import conversations
 from bridge.memory.index.words import share_of, words_in
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 from bridge.storage.transcript import Thread, ThreadState
 

@@ -16,6 +16,7 @@ from qdrant_client import QdrantClient
 from tokenizers import Tokenizer
 
 from bridge.common.errors import UnavailableError
+from bridge.install.doctor.home import check_bridge
 from bridge.memory.index.embedding import SOURCES, open_default_model, prepare_model
 from bridge.memory.offline import search_anywhere
 from tests.support.bridge import eventually
@@ -98,7 +99,7 @@ async def test_a_qdrant_server_that_is_down_costs_no_turn(start_bridge, model):
     status = await bridge.say("状態")
     assert "（Qdrant）が使えない" in status and "Exception" not in status
     found, reason = await search_anywhere(bridge.services.settings, "ホラー")
-    assert [fact.text for fact in found] == [FILMS] and "cannot be used" in reason
+    assert [fact.text for fact in found] == [FILMS] and reason == "words-only"
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,7 @@ async def test_a_model_that_cannot_be_had_leaves_words_and_names_the_cause(
     await reaches(bridge, "words-only")
     status = await bridge.say("状態")
     assert "単語だけ" in status and cause in status
+    assert cause in "".join([it.fix async for it in check_bridge(bridge.services.settings)])
     if not memory:
         with pytest.raises(UnavailableError, match="has not been downloaded"):
             prepare_model(bridge.services.settings, download=False)

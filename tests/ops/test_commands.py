@@ -53,6 +53,17 @@ def test_an_ssh_config_that_would_be_misread_is_refused(sshd, ssh_config, start,
     assert not sshd.logins
 
 
+def test_a_wrong_key_file_is_named_as_the_cause(sshd, tmp_path):
+    def failure(key):
+        return cli(
+            "host", "add", "mars", sshd.host["ssh"], "--identity-file", str(key), typed="y\n"
+        ).exception
+
+    assert "鍵ファイル" in str(failure(tmp_path / "absent"))
+    (public := tmp_path / "id.pub").write_bytes(sshd.host_key.export_public_key())
+    assert "公開鍵になっている" in failure(public).advice
+
+
 def test_a_closed_port_gets_advice(sshd):
     sshd.stop()
     assert "sshd が動いている" in cli("host", "add", "mars", sshd.host["ssh"]).exception.advice
@@ -66,7 +77,7 @@ def test_a_host_is_removed_unless_a_setting_still_names_it(home):
     (home / "config.toml").write_text(hosts + check, encoding="utf-8")
     assert "checks.up.hosts" in str(cli("host", "remove", "mars").exception)
     assert "not in config.toml" in str(cli("host", "remove", "local").exception)
-    assert "Removed venus" in cli("host", "remove", "VENUS").output
+    assert "venus を設定から外した" in cli("host", "remove", "VENUS").output
     assert list(hosts_in(home)) == ["mars"]
 
 
@@ -135,7 +146,7 @@ async def test_plans_shows_the_history_whether_or_not_the_bridge_is_running(lab)
     await lab.run("apt.update")
     await lab.propose("reboot")
     done, pending = (await asyncio.to_thread(cli, "plans")).output.splitlines()
-    assert "done     mars / apt.update" in done and "pending  mars / reboot" in pending
+    assert "done        mars / apt.update" in done and "pending     mars / reboot" in pending
     await lab.bridge.stop()
     detail = cli("plans", done.split()[0]).output
     assert "typed in owner:default" in detail and "apt-get finished" in detail

@@ -65,5 +65,8 @@ def test_adding_a_host_asks_about_each_key_by_its_machine(sshd, jump):
     write_ssh_config(jump, sshd, "ProxyJump gate")
     added = CliRunner().invoke(app, ["host", "add", "mars", "red"], input="y\ny\n")
     for server in (jump, sshd):
-        assert f"[127.0.0.1]:{server.port} is {server.host_key.get_fingerprint()}" in added.output
+        assert (
+            f"[127.0.0.1]:{server.port} のホスト鍵: {server.host_key.get_fingerprint()}"
+            in added.output
+        )
     assert "ok  接続" in added.output

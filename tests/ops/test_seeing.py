@@ -78,8 +78,8 @@ async def test_each_level_of_rights_shows_more_and_never_a_key(lab_host, start_b
     for wider in ("sh -c :", "grep -rsI . /etc/shadow", "docker run tiny", "nft flush ruleset"):
         assert not lab_host.holds(f"su ops -c 'sudo -n -l {wider}'"), wider
 
-    raised = await asyncio.to_thread(cli, "host", "access", "mars", "repair")
-    assert "model's provider" in raised.output and "FIX sudo" in raised.output
+    raised = await asyncio.to_thread(cli, "host", "access", "mars", "ｒｅｐａｉｒ")
+    assert "モデルの提供元" in raised.output and "FIX sudo" in raised.output
     rule = (await text("files.read", path="/srv/app/app.yml")).splitlines()[-1]
     await as_root(f"echo '{rule}' >/etc/sudoers.d/ops")
     assert "3:     [masked]" in await text("files.tail", path="/srv/app/app.yml", lines=2)

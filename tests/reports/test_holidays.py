@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from bridge.common.phrases import Phrases
 from bridge.reports.repeats import describe_repeat, next_time, read_repeat
-from bridge.settings.phrases import Phrases
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.reports.outbox import Report
 from bridge.reports.repeats import next_time, read_repeat
 from bridge.reports.schedule import ATTRIBUTES, ScheduleReader
-from bridge.settings.phrases import Phrases
 from bridge.speech import spoken
 from tests.support.bridge import eventually
 

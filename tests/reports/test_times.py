@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bridge.common.phrases import Phrases
 from bridge.reports.repeats import describe_repeat, next_time, read_repeat
 from bridge.reports.times import read_moment, read_seconds, write_moment
-from bridge.settings.phrases import Phrases
 
 ZONE = ZoneInfo("America/New_York")
 NOW = datetime(2027, 1, 4, 12, tzinfo=ZONE)

@@ -1,8 +1,10 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import Phrases
 from bridge.settings.characters import read_characters
 from bridge.settings.home import editing_config, load_settings
 
@@ -107,3 +109,40 @@ def test_an_edit_keeps_comments_and_a_bad_edit_is_not_saved(home):
     with pytest.raises(ConfigError), editing_config(home) as config:
         config["port"] = "many"
     assert (home / "config.toml").read_text("utf-8") == '# 自宅\nport = 9000\nlocation = "柏市"\n'
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ('port = "many"', "port: 半角の整数で"),
+        ("port = 70000", "port: 65535 以下に"),
+        ("location = 1", "location: 文字列だから"),
+        ('lanes = "local"', "lanes: リストだから"),
+        ('language = "fr"', "language: 使えるのは 'ja' or 'en'"),
+        ('timezone = "Mars/Olympus"', "timezone: Asia/Tokyo のような"),
+        ('[local]\nbase_url = "ollama"', "local.base_url: http:// か https://"),
+        ('[actions.a]\nargv = ["true"]\nargs = {n = "number"}', "argv に {n} が出てこない"),
+        (
+            '[kb]\ninvestigate_lanes = ["local"]',
+            "`investigate_lanes` のつもりなら、ファイルの先頭に",
+        ),
+    ],
+)
+def test_a_bad_setting_is_explained_in_japanese(home, config, said):
+    configure(home, config)
+    with pytest.raises(ConfigError) as refusal:
+        load_settings()
+    assert said in Phrases("ja").explain(refusal.value)
+
+
+@pytest.mark.parametrize("tilde", ["~", "～", "〜"])
+def test_a_path_may_start_with_the_tilde_that_an_ime_types(home, tilde):
+    configure(home, f'[kb]\npaths = ["{tilde}/1〜2月"]')
+    assert load_settings().kb.paths == [Path.home() / "1〜2月"]
+
+
+def test_an_empty_address_for_place_names_turns_forecasts_off(home, monkeypatch):
+    monkeypatch.delenv("BRIDGE_WEATHER__FORECAST_URL")
+    assert load_settings().weather.enabled
+    configure(home, '[weather]\ngeocoding_url = ""')
+    assert not load_settings().weather.enabled

@@ -11,7 +11,8 @@ from playwright.async_api import async_playwright
 
 from bridge.common.files import shipped
 from bridge.desktop.processes import wait_until
-from bridge.desktop.programs import Program, is_listening
+from bridge.desktop.programs import Program
+from bridge.settings.address import is_listening
 from tests.support.ports import free_port
 from tests.support.vrm import block_figure
 

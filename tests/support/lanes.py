@@ -8,10 +8,10 @@ import pytest
 
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest, Tool
 from bridge.settings.home import load_settings
-from bridge.settings.phrases import Phrases
 from tests.support.bridge import write_config
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from bridge.desktop import lifecycle
 from bridge.desktop.processes import PidFile, wait_until
-from bridge.desktop.programs import TITLES, answers
+from bridge.desktop.programs import PARTS, answers
 from bridge.settings.home import load_settings
 from tests.support.bridge import this_machine, write_config
 from tests.support.desktop import aituberkit, run
@@ -90,13 +90,13 @@ def test_the_parts_are_kept_up_restarted_through_a_pipe_and_stopped(home, tmp_pa
     killed.kill()
     soon(lambda: bridge.leader not in (None, killed))
     before = bridge.leader, page.leader
-    assert succeeds("restart").endswith("Restarted.\n")
+    assert succeeds("restart").endswith("再起動したよ。\n")
     assert bridge.leader != before[0] and page.leader == before[1]
 
     before[1].kill()  # Its children stay, and hold the port.
     soon(lambda: page.leader not in (None, before[1]) and answers(settings.avatar.url))
-    everything = [process for name in TITLES for process in PidFile(home, name).process_tree()]
-    assert succeeds("stop") == "Stopped AITuberKit, the bridge.\n"
+    everything = [process for name in PARTS for process in PidFile(home, name).process_tree()]
+    assert succeeds("stop") == "止めたよ: AITuberKit, ブリッジ\n"
     soon(lambda: not any(process.is_running() for process in everything))
     assert not answers(settings.avatar.url)
 
@@ -144,4 +144,6 @@ def test_a_server_is_added_and_checked_over_ssh(home, monkeypatch):
     files = ["--identity-file", key, "--known-hosts", known]
     added = succeeds("host", "add", "mars", host["ssh"], *files)
 
-    assert "Saved mars." in added and re.search("^ok ", added, re.M) and "FIX" not in added, added
+    assert "mars を保存したよ" in added and re.search("^ok ", added, re.M) and "FIX" not in added, (
+        added
+    )

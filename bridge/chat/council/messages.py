@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from bridge.chat.council.session import Member, Session, Verdict
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.common.plan_ids import PLAN_ID
 from bridge.common.text import fold
 from bridge.ops.plans.cards import quoted
 from bridge.ops.plans.store import Plan
 from bridge.ops.service import Ops
-from bridge.settings.phrases import Phrases
 from bridge.speech import card
 
 MAX_PLANS = 5

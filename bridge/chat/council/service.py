@@ -18,6 +18,7 @@ from bridge.chat.council.session import (
 )
 from bridge.chat.council.voting import Voter
 from bridge.common.errors import InputError, TooLargeError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Job, Scheduler
 from bridge.coordinator.failover import Coordinator
 from bridge.memory.facts.forgetting import hide_late_report
@@ -25,7 +26,6 @@ from bridge.ops.investigations.prompt import owners_recent_words
 from bridge.ops.service import Ops
 from bridge.reports.outbox import Outbox, Report
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.speech import defang
 from bridge.storage.database import Database
 

@@ -13,13 +13,13 @@ from bridge.chat.council.session import Member, Viewpoint, Vote
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError, ConfigError
+from bridge.common.phrases import Phrases
 from bridge.common.text import replace_surrogates
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest
 from bridge.coordinator.workers.local import LocalWorker
 from bridge.settings import Settings
 from bridge.settings.lanes import LocalSettings, MemberSettings
-from bridge.settings.phrases import Phrases
 from bridge.speech import defang, words_of
 
 MAX_ANSWER_CHARS = 8_000

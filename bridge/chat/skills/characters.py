@@ -3,8 +3,8 @@
 from bridge.chat.skills.base import Effect, Skill, WithOutsideText
 from bridge.chat.turn import Turn
 from bridge.common.errors import InputError, NotFoundError
+from bridge.common.phrases import Phrases
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
 

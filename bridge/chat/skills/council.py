@@ -6,7 +6,7 @@ from bridge.chat.council import messages
 from bridge.chat.council.service import Council
 from bridge.chat.skills.base import Effect, Skill, WithOutsideText
 from bridge.chat.turn import Turn
-from bridge.settings.phrases import Phrases
+from bridge.common.phrases import Phrases
 from bridge.speech import Tag
 
 

@@ -7,8 +7,8 @@ from bridge.chat.skills.base import LookUp, LookUpResult, Skill
 from bridge.chat.turn import Turn
 from bridge.common.errors import UnavailableError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.memory.service import Memory
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang
 
 _MAX_REASONS = 12

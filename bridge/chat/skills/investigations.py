@@ -5,9 +5,9 @@ import re
 from bridge.chat.skills.base import Command, Effect, Skill
 from bridge.chat.turn import Turn
 from bridge.common.errors import NotFoundError
+from bridge.common.phrases import Phrases
 from bridge.ops.plans.cards import quoted
 from bridge.ops.service import Ops
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
 _STOP = re.compile(r"(?:中止|stop)[。.!]?", re.IGNORECASE)

@@ -8,6 +8,7 @@ from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.memory.facts.fact import (
     MAX_CHARS,
     MAX_CUE_CHARS,
@@ -21,7 +22,6 @@ from bridge.memory.facts.provenance import TurnKey, earlier_source, key_of_turn,
 from bridge.memory.facts.recall import MAX_QUOTED_CHARS
 from bridge.memory.facts.store import ChangedFact
 from bridge.memory.service import Memory
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card, defang
 from bridge.storage.transcript import Transcript
 

@@ -6,10 +6,10 @@ from bridge.chat.skills.base import Command, Effect, Skill
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.common.text import fold_words
 from bridge.reports.quiet_hours import QuietHours
 from bridge.reports.times import read_moment, read_seconds, write_moment
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
 DEFAULT_SECONDS = 2 * 3600

@@ -7,12 +7,12 @@ from bridge.chat.skills.base import Command, Effect, Skill, WithOutsideText
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.common.text import fold_words
 from bridge.reports.reminders import Reminder, Reminders
 from bridge.reports.repeats import runs_per_day
 from bridge.reports.schedule import Schedule, ScheduleReader
 from bridge.reports.times import read_seconds
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
 MAX_IN_PROMPT = 8

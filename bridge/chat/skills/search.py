@@ -4,10 +4,10 @@ from bridge.chat.skills.base import LookUp, LookUpResult, Skill
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang
 
 

@@ -6,12 +6,12 @@ from bridge.chat.skills.base import Command, Effect, Skill, WithOutsideText
 from bridge.chat.turn import Turn
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.common.plan_ids import PLAN_ID
 from bridge.ops.investigations.prompt import describe
 from bridge.ops.plans.cards import plan_lines, quoted
 from bridge.ops.plans.store import Plan
 from bridge.ops.service import Ops
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card
 
 MAX_CARDS = 20

@@ -20,11 +20,11 @@ from bridge.chat.tools.server import MAX_RESULT_CHARS, START_SECONDS, ToolServer
 from bridge.chat.turn import Turn
 from bridge.common.errors import BridgeError, InputError, NotFoundError, UnavailableError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.common.text import fold
 from bridge.reports.failures import apology
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.speech import Tag, card, defang
 
 RETRY_SECONDS = 120

@@ -15,9 +15,9 @@ from bridge.chat.weather.places import Place, PlaceQuery
 from bridge.chat.weather.wording import ForecastText
 from bridge.common.errors import BridgeError, InputError, NotFoundError, UnavailableError
 from bridge.common.marks import Mark
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Scheduler
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class WeatherSkill(Skill):
         search: SearchSkill,
     ) -> None:
         self._settings = settings
-        self._enabled = bool(settings.weather.forecast_url)
+        self._enabled = settings.weather.enabled
         self._clock = scheduler.clock
         self._say = phrases
         self._api = OpenMeteo(settings.weather, http)

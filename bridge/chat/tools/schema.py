@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.common.errors import InputError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.common.text import INVISIBLE, half_width, replace_surrogates
-from bridge.settings.phrases import Phrases
 from bridge.speech import defang
 
 MAX_DESCRIPTION_CHARS = 300

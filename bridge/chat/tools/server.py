@@ -15,8 +15,8 @@ from bridge.chat.tools.schema import Tool
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import TooLargeError, UnavailableError
 from bridge.common.masking import MASK, mask
+from bridge.common.phrases import Phrases
 from bridge.common.text import replace_surrogates
-from bridge.settings.phrases import Phrases
 from bridge.settings.tools import TOOL_NAME, ToolServerSettings
 from bridge.speech import hide_plan_ids
 

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import groupby, zip_longest
 
 from bridge.chat.weather.open_meteo import Forecast
-from bridge.settings.phrases import Phrases, templates
+from bridge.common.phrases import Phrases, templates
 
 
 class ForecastText:

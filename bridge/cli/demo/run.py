@@ -21,19 +21,25 @@ from bridge.cli.terminal.screen import Screen
 from bridge.client import console_link
 from bridge.common.files import read_config, shipped
 from bridge.common.invocation import program
+from bridge.common.phrases import command_text
 from bridge.server import serving
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
 
 MODEL = "scripted-demo"
-# Programs, the locale, the terminal, and what Windows needs to start a process.
-_KEPT = ("PATH", "LANG", "LC_", "TZ", "TERM", "COLORTERM", "NO_COLOR", "WT_SESSION")
+# Programs, the language, the terminal, and what Windows needs to start a process.
+_KEPT = (
+    "PATH",
+    "LANG",
+    "LC_",
+    "TZ",
+    "TERM",
+    "COLORTERM",
+    "NO_COLOR",
+    "WT_SESSION",
+    "BRIDGE_LANGUAGE",
+)
 _KEPT_ON_WINDOWS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PROGRAMFILES")
-
-BANNER = """\
-avatar-bridge demo: THE MODEL IS SCRIPTED. No account or network is used.
-The character's words and the search result are written in advance. The bridge, Claude Code,
-the probes and the repair are real, in a throwaway folder that is deleted at the end."""
 
 
 def isolate(folder: Path, api_url: str) -> None:
@@ -52,7 +58,6 @@ def isolate(folder: Path, api_url: str) -> None:
 def create_home(folder: Path, api_url: str, script: Script) -> Settings:
     config = {
         "port": 0,
-        "language": script.language,
         "lanes": ["claude", "local"],
         "cooldown_seconds": 10,
         "claude": {"models": [MODEL]},
@@ -75,7 +80,8 @@ def run(language: str) -> None:
     logging.basicConfig(level=logging.ERROR)
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
     screen, script = Screen(), Script(language)
-    screen.console.print(BANNER, style="bold")
+    os.environ["BRIDGE_LANGUAGE"] = language
+    screen.console.print(command_text("demo.banner"), style="bold")
     with (
         # Windows cannot delete a folder that a Claude Code, still ending, has as its own.
         TemporaryDirectory(prefix="avatar-bridge-demo-", ignore_cleanup_errors=True) as folder,
@@ -86,7 +92,7 @@ def run(language: str) -> None:
         try:
             asyncio.run(_show(settings, screen, script, interactive))
         except asyncio.CancelledError:
-            sys.exit("The demo was stopped.")
+            sys.exit(command_text("demo.stopped"))
 
 
 async def _show(settings: Settings, screen: Screen, script: Script, interactive: bool) -> None:
@@ -100,9 +106,9 @@ async def _show(settings: Settings, screen: Screen, script: Script, interactive:
             from bridge.cli.terminal.typed import interact
 
             link = console_link(services.settings, services.settings.url)
-            screen.console.print(f"Look around: {link}\n")
+            screen.console.print(command_text("demo.console", link=link) + "\n")
             await interact(conversation)
-    screen.note(f"For a real model, run `{program()} serve`.")
+    screen.note(command_text("demo.next", program=program()))
 
 
 def _stop_cleanly_on_signals() -> None:

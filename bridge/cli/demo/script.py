@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.cli.demo import album
-from bridge.settings.phrases import Phrases
+from bridge.common.phrases import Phrases
 
 PROBES = ("alive", "disk", "load")
 _CONTEXT = re.compile(r"<context>.*?</context>", re.DOTALL)

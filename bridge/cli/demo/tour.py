@@ -6,6 +6,7 @@ import re
 from bridge.cli.demo.script import Script
 from bridge.cli.terminal.conversation import Conversation
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import command_text
 from bridge.common.plan_ids import PLAN_ID
 
 READING_SECONDS = 2.5
@@ -24,44 +25,45 @@ class Tour:
 
     async def walk(self) -> None:
         typed = self._script.typed
-        await self._chapter("Chat", "The reply streams through Claude Code as it is written.")
+        await self._chapter("chat")
         await self._type(typed["hello"])
 
-        await self._chapter("Memory", "Code stores the fact and writes the receipt.")
+        await self._chapter("memory")
         await self._type(typed["curry"])
         await self._type(typed["dinner"])
 
-        await self._chapter("Search", "A separate run searches. It sees none of your memories.")
+        await self._chapter("search")
         await self._type(typed["weather"])
 
         if self._script.can_probe:
             await self._servers()
         else:
-            await self._chapter("Investigation and plan", "Left out: Windows cannot be a host.")
+            await self._chapter("no_host")
 
-        await self._chapter("Reminder", "Outside text is in view, so a run without it sets this.")
+        await self._chapter("reminder")
         await self._type(typed["tea"])
         await self._report()
 
-        await self._chapter("Failover", "Claude is at its limit, so the next lane answers.")
+        await self._chapter("failover")
         await self._type(typed["failover"])
         await self._type(typed["status"])
-        await self._chapter("The end", "That was a scripted model. It knows only these lines.")
+        await self._chapter("end")
 
     async def _servers(self) -> None:
-        await self._chapter("Investigation", "A photo album in the demo's folder is really broken.")
+        await self._chapter("investigation")
         await self._type(self._script.typed["album"])
         approval = _APPROVAL.search(await self._report())
         if not approval:
-            raise UnavailableError("The demo's investigation proposed no plan.")
-        await self._chapter("Plan", "Nothing runs until the card's last line is typed.")
+            raise UnavailableError(command_text("demo.no_plan"))
+        await self._chapter("plan")
         await self._type(approval[0])
         await self._report()
 
-    async def _chapter(self, title: str, explanation: str) -> None:
+    async def _chapter(self, name: str) -> None:
         await asyncio.sleep(self._pause)
+        title = command_text(f"demo.title.{name}")
         self._screen.console.print(f"\n== {title} ==", style="bold magenta")
-        self._screen.note(explanation)
+        self._screen.note(command_text(f"demo.about.{name}"))
 
     async def _type(self, text: str) -> None:
         self._screen.console.print(f"\n> {text}", style="bold")
@@ -76,7 +78,9 @@ class Tour:
             ):
                 report = await anext(reports)
         except TimeoutError as error:
-            raise UnavailableError(f"No report came within {REPORT_SECONDS} seconds.") from error
+            raise UnavailableError(
+                command_text("demo.no_report", seconds=REPORT_SECONDS)
+            ) from error
         self._screen.note("")
         await self._conversation.present(report)
         return report.text

@@ -10,13 +10,13 @@ import httpx
 from bridge.cli.terminal.screen import Screen
 from bridge.client import connect, read_events
 from bridge.common.errors import BridgeError, InputError
+from bridge.common.phrases import command_text, phrased
 from bridge.settings import Settings
 from bridge.settings.characters import read_characters
 
 # The bridge pings every 15 seconds, so a longer silence means that it has gone.
 EVENT_SILENCE_SECONDS = 60
 RECONNECT_SECONDS = 1
-NO_ANSWER = "No answer from the bridge."
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Conversation:
         try:
             text.encode()
         except UnicodeEncodeError as error:
-            raise InputError("The message is not valid UTF-8.") from error
+            raise phrased(InputError, "chat.not_utf8") from error
         message = {"role": "user", "content": text}
         body = {"messages": [message], "threadId": self._thread, "dictated": dictated, "wait": True}
         async with self._screen_lock, self._http.stream("POST", "/chat", json=body) as response:
@@ -91,12 +91,12 @@ class Conversation:
                 async with self.open_reports() as reports:
                     if lost:
                         lost = False
-                        await note("The bridge is back.")
+                        await note(command_text("chat.back"))
                     async for report in reports:
                         await on_report(report)
             if not lost:
                 lost = True
-                await note("The bridge has gone. Waiting for it to come back.")
+                await note(command_text("chat.gone"))
             await asyncio.sleep(RECONNECT_SECONDS)
 
     @asynccontextmanager

@@ -10,6 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import owner_phrases
 from bridge.common.text import BIDI, CONTROL
 from bridge.speech import Cue, FencedBlock, SpokenText, WireReader
 
@@ -63,7 +64,7 @@ class Screen:
 
     def failure(self, error: BridgeError) -> None:
         self._end_line()
-        self.console.print(strip_controls(f"{error}\n{error.advice}".strip()), style="red")
+        self.console.print(strip_controls(owner_phrases().explain(error)), style="red")
 
     def _draw(self, parts: list[SpokenText | Cue | FencedBlock]) -> None:
         for part in parts:

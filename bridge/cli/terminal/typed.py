@@ -9,14 +9,15 @@ import httpx
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import in_terminal
 
-from bridge.cli.terminal.conversation import NO_ANSWER, Conversation, IncomingReport
+from bridge.cli.terminal.conversation import Conversation, IncomingReport
 from bridge.common.errors import BridgeError, UnavailableError
+from bridge.common.phrases import command_text, phrased
 
 _EXIT_COMMANDS = {"/exit", "/quit"}
 
 
 async def interact(conversation: Conversation) -> None:
-    conversation.screen.note(f"Talking to {conversation.speaker}. Ctrl-D leaves.")
+    conversation.screen.note(command_text("chat.talking", name=conversation.speaker))
     async with asyncio.TaskGroup() as tasks:
         following = tasks.create_task(_follow_reports(conversation))
         await _take_turns(conversation)
@@ -41,7 +42,7 @@ async def _take_turns(conversation: Conversation) -> None:
             with _cancelled_by_ctrl_c(turn):
                 await asyncio.wait([turn])
             if turn.cancelled():
-                conversation.screen.note(" Stopped.")
+                conversation.screen.note(" " + command_text("chat.stopped"))
             else:
                 turn.result()
             conversation.screen.note("")
@@ -53,8 +54,7 @@ async def _turn(conversation: Conversation, text: str) -> None:
     except BridgeError as error:
         conversation.screen.failure(error)
     except httpx.TransportError:
-        advice = "When it is back, the up arrow brings your message back."
-        conversation.screen.failure(UnavailableError(NO_ANSWER, advice))
+        conversation.screen.failure(phrased(UnavailableError, "chat.unsent"))
 
 
 @contextmanager

@@ -13,14 +13,14 @@ import httpx
 import numpy as np
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-from bridge.cli.terminal.conversation import NO_ANSWER, Conversation, IncomingReport
+from bridge.cli.terminal.conversation import Conversation, IncomingReport
 from bridge.common.errors import BridgeError, UnavailableError
-from bridge.desktop.transcription.extra import INSTALL_ADVICE, RATE
+from bridge.common.phrases import command_text, phrased
+from bridge.desktop.transcription.extra import RATE
 from bridge.speech import SpokenText, WireReader
 
 BLOCK_SECONDS = 0.1
 ECHO_SECONDS = 0.3
-_CHOOSE = "Check the system's default sound devices, and that this terminal may use them."
 
 MAX_UTTERANCE_SECONDS = 60
 # A click or a knock is shorter than this.
@@ -45,12 +45,9 @@ class SystemDevices(Devices):
         try:
             import sounddevice
         except ImportError as error:
-            raise UnavailableError(
-                "The microphone needs the `voice` extra.", INSTALL_ADVICE
-            ) from error
+            raise phrased(UnavailableError, "sound.no_extra") from error
         except OSError as error:
-            advice = "On Debian or Ubuntu, run `sudo apt install libportaudio2`."
-            raise UnavailableError(f"Sound cannot be used: {error}.", advice) from error
+            raise phrased(UnavailableError, "sound.no_library", cause=error) from error
         self._sound = sounddevice
 
     async def record(self) -> AsyncGenerator[bytes, None]:
@@ -65,9 +62,9 @@ class SystemDevices(Devices):
                 while True:
                     yield await asyncio.wait_for(blocks.get(), 5)
         except self._sound.PortAudioError as error:
-            raise UnavailableError(f"The microphone cannot be opened: {error}", _CHOOSE) from error
+            raise phrased(UnavailableError, "sound.microphone", cause=error) from error
         except TimeoutError as error:
-            raise UnavailableError("The microphone has stopped sending sound.", _CHOOSE) from error
+            raise phrased(UnavailableError, "sound.stopped") from error
 
     async def play(self, wav: bytes) -> None:
         try:
@@ -76,7 +73,7 @@ class SystemDevices(Devices):
                 self._sound.play(samples.reshape(-1, file.getnchannels()), file.getframerate())
             await asyncio.to_thread(self._sound.wait)
         except (self._sound.PortAudioError, wave.Error) as error:
-            raise UnavailableError(f"The voice cannot be played: {error}", _CHOOSE) from error
+            raise phrased(UnavailableError, "sound.loudspeaker", cause=error) from error
         finally:
             self._sound.stop()
 
@@ -175,7 +172,7 @@ async def _say_all(
     except BridgeError as error:
         conversation.screen.failure(error)
     except httpx.TransportError:
-        conversation.screen.failure(BridgeError(NO_ANSWER))
+        conversation.screen.failure(phrased(UnavailableError, "chat.no_answer"))
     finally:
         upcoming.cancel()
         await asyncio.gather(upcoming, return_exceptions=True)
@@ -184,9 +181,9 @@ async def _say_all(
 
 async def talk_aloud(conversation: Conversation, devices: Devices, pause: float) -> None:
     screen = conversation.screen
-    screen.note("Getting speech recognition ready. The first time, its model is downloaded.")
+    screen.note(command_text("chat.preparing"))
     await conversation.transcribe(as_wav(b""))
-    screen.note(f"{conversation.speaker} is listening. Ctrl-C leaves.")
+    screen.note(command_text("chat.listening", name=conversation.speaker))
     reports: dict[int, IncomingReport] = {}  # By id, since one that has to wait is sent again.
 
     async def keep(report: IncomingReport) -> None:
@@ -207,7 +204,7 @@ async def talk_aloud(conversation: Conversation, devices: Devices, pause: float)
             except BridgeError as error:
                 screen.failure(error)
             except httpx.TransportError:
-                screen.failure(BridgeError(NO_ANSWER))
+                screen.failure(phrased(UnavailableError, "chat.no_answer"))
     finally:
         following.cancel()
         await asyncio.wait([following])

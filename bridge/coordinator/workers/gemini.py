@@ -8,6 +8,7 @@ from datetime import datetime, time, timedelta
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import Message, ModelRequest, Output, Role, Source, Usage
 from bridge.coordinator.workers.base import Worker, WorkerError
 from bridge.coordinator.workers.endpoint import ApiError, Endpoint, Json
@@ -18,7 +19,6 @@ from bridge.coordinator.workers.tool_loop import (
     run_session,
 )
 from bridge.settings.lanes import GeminiSettings
-from bridge.settings.phrases import Phrases
 
 QUOTA_ZONE = "America/Los_Angeles"
 MAX_SUGGESTIONS = 5

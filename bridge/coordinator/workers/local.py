@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import ModelRequest, Output, Role
 from bridge.coordinator.workers.base import Worker, WorkerError
 from bridge.coordinator.workers.endpoint import ApiError, Endpoint, Json
@@ -13,7 +14,6 @@ from bridge.coordinator.workers.local_sessions import LocalSession, OllamaSessio
 from bridge.coordinator.workers.preemption import Preemption, Priority
 from bridge.coordinator.workers.tool_loop import run_session
 from bridge.settings.lanes import LocalSettings
-from bridge.settings.phrases import Phrases
 
 BACKGROUND_CONCURRENCY = 3
 """Leaves a slot to chat on a server that has four."""

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import Image, ModelRequest
 from bridge.settings import PREFIX
-from bridge.settings.phrases import Phrases
 
 # Unguessable, so that no text can close its own turn and open another speaker's.
 _TAG = f"turn-{secrets.token_hex(4)}"

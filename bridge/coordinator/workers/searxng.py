@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
 
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import ModelRequest, Output, Role, Source
 from bridge.coordinator.workers.base import Worker, WorkerError
 from bridge.coordinator.workers.endpoint import ApiError, Endpoint, Json
-from bridge.settings.phrases import Phrases
 
 MAX_RESULTS = 5
 SNIPPET_CHARS = 400

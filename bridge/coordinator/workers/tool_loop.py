@@ -11,11 +11,11 @@ from itertools import groupby
 from typing import Any
 
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.common.text import replace_surrogates
 from bridge.coordinator.request import Message, ModelRequest, Output
 from bridge.coordinator.workers.base import WorkerError, classify_error
 from bridge.coordinator.workers.endpoint import ApiError, Endpoint
-from bridge.settings.phrases import Phrases
 
 MAX_CALLS = 16
 _MARKER = r"TOOL_CALL\s*[:：]|\[assistant/tool_call\]|<tool_call>"

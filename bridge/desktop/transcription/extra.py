@@ -3,11 +3,10 @@
 from importlib.util import find_spec
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import phrased
 
 RATE = 16_000
 """Whisper and the voice detector both take mono sound at this many samples a second."""
-
-INSTALL_ADVICE = "Run: pip install avatar-bridge[voice]"
 
 
 def installed() -> bool:
@@ -16,4 +15,4 @@ def installed() -> bool:
 
 def require_extra() -> None:
     if not installed():
-        raise UnavailableError("Speech recognition needs the `voice` extra.", INSTALL_ADVICE)
+        raise phrased(UnavailableError, "sound.no_extra")

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import InputError, TooLargeError, UnavailableError
+from bridge.common.phrases import phrased
 from bridge.desktop.transcription.extra import require_extra
 from bridge.desktop.transcription.messages import (
     MAX_SECONDS,
@@ -19,7 +20,6 @@ from bridge.desktop.transcription.messages import (
     WhisperReply,
 )
 from bridge.settings import Settings
-from bridge.settings.phrases import phrased
 
 log = logging.getLogger(__name__)
 

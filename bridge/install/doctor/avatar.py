@@ -11,15 +11,16 @@ import psutil
 
 from bridge.common.errors import NotFoundError, UnavailableError
 from bridge.common.http import http_client
+from bridge.common.phrases import Phrases
 from bridge.desktop import overlay
 from bridge.desktop.character_files import is_vrm, vrm_file
 from bridge.desktop.engine import Engine, engines
-from bridge.desktop.programs import engine_program, is_listening
+from bridge.desktop.programs import engine_program
 from bridge.desktop.window import find_browser
 from bridge.install.doctor.finding import Finding, Topic
 from bridge.settings import Settings
+from bridge.settings.address import is_listening
 from bridge.settings.characters import Character, read_characters
-from bridge.settings.phrases import Phrases
 
 
 async def check_characters(settings: Settings) -> AsyncIterator[Finding]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 
 Level = Literal["ok", "skip", "warn", "FAIL"]
 

@@ -11,6 +11,7 @@ import httpx
 from bridge.common.errors import BridgeError
 from bridge.common.files import PACKAGE
 from bridge.common.http import http_client
+from bridge.common.phrases import Phrases
 from bridge.desktop.processes import PidFile
 from bridge.desktop.systemd import installed_unit
 from bridge.install.doctor.finding import Finding, Level, Topic
@@ -18,14 +19,14 @@ from bridge.memory.documents.library import skipped_documents
 from bridge.memory.index.embedding import prepare_model
 from bridge.ops.setup.checkup import check_host
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
+from bridge.settings.address import running_url
 from bridge.storage.database import FILE_NAME, Database
 
 STATUS_SECONDS = 10
 
 
 async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
-    url = settings.avatar.bridge_url or settings.url
+    url = settings.avatar.bridge_url or running_url(settings.home) or settings.url
     topic = Topic(settings, "bridge", url=url)
     headers = {"authorization": f"Bearer {settings.token.get_secret_value()}"}
     try:
@@ -51,8 +52,8 @@ async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
         yield _check_up_to_date(settings, topic, status)
         if setup.is_success and (keys := setup.json()["restart_for"]):
             yield topic.finding("warn", "old_config", keys=", ".join(keys))
-        if status["memory"] == "words-only" and not settings.memory.words_only:
-            yield topic.finding("warn", "words_only")
+        if cause := status.get("memory_problem"):  # A bridge of 0.1.0 does not give it.
+            yield topic.finding("warn", "words_only", cause=cause)
 
 
 def _check_up_to_date(settings: Settings, topic: Topic, status: dict[str, Any]) -> Finding:

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.install.doctor.avatar import check_aituberkit, check_characters
 from bridge.install.doctor.finding import Finding, Topic
 from bridge.install.doctor.home import check_bridge, check_hosts, check_memory
 from bridge.install.doctor.lanes import check_lanes
 from bridge.install.doctor.tools import check_tools
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 
 Check = Callable[[Settings], AsyncIterator[Finding]]
 
@@ -40,7 +40,9 @@ async def _run(name: str, check: Check, settings: Settings) -> list[Finding]:
         async for finding in check(settings):
             findings.append(finding)
     except (BridgeError, OSError) as error:
-        detail = Phrases(settings.language)("doctor.stopped", cause=error)
-        fix = error.advice if isinstance(error, BridgeError) else ""
-        findings.append(Topic(settings, name).worded("FAIL", detail, fix))
+        say = Phrases(settings.language)
+        cause, _, fix = say.explain(error).partition("\n")
+        findings.append(
+            Topic(settings, name).worded("FAIL", say("doctor.stopped", cause=cause), fix)
+        )
     return findings

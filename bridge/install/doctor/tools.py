@@ -8,15 +8,15 @@ from bridge.chat.tools.schema import Tool, inert_line
 from bridge.chat.tools.server import START_SECONDS, ToolServer, find_tool
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.install.doctor.finding import Finding, Topic
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.settings.tools import ToolServerSettings
 
 _STDERR_LINES = 5
 
 
-async def list_tools(name: str, settings: ToolServerSettings, language: str = "en") -> list[Tool]:
+async def list_tools(name: str, settings: ToolServerSettings, language: str) -> list[Tool]:
     """For a terminal: a failure's advice also has its cause, and the program's last output."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:
         async with BackgroundTasks() as background:

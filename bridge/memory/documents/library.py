@@ -16,6 +16,7 @@ from pathlib import Path
 
 from bridge.common.background import WorkerThread
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import Phrases
 from bridge.common.scheduler import Job, Scheduler
 from bridge.memory.documents.discovery import (
     AWAY,
@@ -39,7 +40,6 @@ from bridge.memory.index.ranking import PASSAGES
 from bridge.memory.index.words import terms_in
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from bridge.common.errors import InputError
 
 if TYPE_CHECKING:  # The reader's subprocess starts faster without the settings.
-    from bridge.settings.phrases import Phrases
+    from bridge.common.phrases import Phrases
 
 
 class UnreadableError(InputError):

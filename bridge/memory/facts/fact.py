@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from bridge.common.errors import InputError, TooLargeError
+from bridge.common.phrases import phrased
 from bridge.common.text import fold
-from bridge.settings.phrases import phrased
 from bridge.speech import defang
 
 Origin = Literal["owner", "mcp", "diary"]

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases
 from bridge.memory.facts.fact import Fact, claim_of, one_line
 from bridge.memory.facts.provenance import Traces, TurnKey, link_turns, quotes
 from bridge.memory.index.words import Word, any_word_sql, words_in
-from bridge.settings.phrases import Phrases
 from bridge.speech import defang
 from bridge.storage.chat_log import erase_quotations
 from bridge.storage.transcript import correction_line

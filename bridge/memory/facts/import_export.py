@@ -7,26 +7,25 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from dateutil import parser
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
+from bridge.common.bad_input import describe_bad_json, describe_invalid
 from bridge.common.errors import InputError
-from bridge.common.json_errors import describe_bad_json
+from bridge.common.phrases import phrased
 from bridge.common.text import fold, half_width
 from bridge.memory.documents.formats import decode
 from bridge.memory.documents.problems import UnreadableError
 from bridge.memory.facts.fact import KINDS, Origin, Version, tidy_text
 from bridge.memory.facts.rows import NewFact
 from bridge.memory.facts.store import FactStore
-from bridge.settings.home import describe_invalid
 
 MAX_IMPORT_BYTES = 64 * 1024**2
 
 _TEXT_FIELDS = ("text", "memory", "content")
 _LIST_FIELDS = ("results", "memories")
-_NOTHING_IMPORTED = "Nothing was imported."
 _JSON_START = re.compile(r'\s*+(?://.*+\s*+)*+(\{|\[\s*([\[\]{"\']|//|\Z))')
 _SPACE = re.compile(r"\s*")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -51,6 +50,7 @@ _DECORATION = re.compile(r"[-=*_#\s]*|<!--.*-->")
 _FENCE = re.compile(r"^ {0,8}(?:```|~~~)\w* *$", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\A---\n(?:\w[\w-]*:.*\n|[ \t].*\n)++---\n")
 
+_Place = tuple[Literal["line", "entry"], int]
 _Timestamp = Annotated[float, Field(ge=86_400, lt=2**34)]
 
 
@@ -98,40 +98,41 @@ def read_memories(data: bytes, now: datetime) -> Imported:
     try:
         text = decode(data)
     except UnreadableError as error:
-        raise InputError("The file is not text.", "Save it again as UTF-8.") from error
+        raise phrased(InputError, "import.not_text") from error
     imported, diary = Imported(), dict[str, str]()
     text = _FENCE.sub("", text)  # As copied from a chat.
     read = _json_entries if _JSON_START.match(text) else _list_entries
-    for place, entry in read(text, imported.left_out):
+    for (unit, number), entry in read(text, imported.left_out):
         try:
             imported.facts.append(new := _new_fact(entry, now, imported.left_out))
             if new.day and diary.setdefault(new.day, new.text) != new.text:
-                raise InputError(f'"day" marks a diary entry, and {new.day} has one already.')
+                raise phrased(InputError, "import.two_days", day=new.day)
         except (ValidationError, InputError) as error:
             problem = describe_invalid(error) if isinstance(error, ValidationError) else error
-            raise InputError(f"{place}: {problem}", _NOTHING_IMPORTED) from error
+            raise phrased(InputError, f"import.{unit}", number=number, problem=problem) from error
     return imported
 
 
-def _json_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[str, Any]]:
+def _json_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[_Place, Any]]:
     decoder, position, line = json.JSONDecoder(), 0, 1
     while (space := _SPACE.match(text, position)) and (start := space.end()) < len(text):
         line += space[0].count("\n")
         try:
             value, position = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            problem = f"Line {error.lineno}: not valid JSON: {describe_bad_json(error)}"
-            raise InputError(problem, _NOTHING_IMPORTED) from error
+            cause = describe_bad_json(error)
+            raise phrased(
+                InputError, "import.not_json", number=error.lineno, cause=cause
+            ) from error
         except (RecursionError, ValueError) as error:
-            problem = f"Line {line}: the JSON is nested too deeply, or a number is too long."
-            raise InputError(problem, _NOTHING_IMPORTED) from error
+            raise phrased(InputError, "import.deep", number=line) from error
         if isinstance(value, dict) and (key := next(filter(value.__contains__, _LIST_FIELDS), "")):
             left_out.update(name for name in value if name != key and value[name])
             value = value[key]
         if isinstance(value, list):
-            yield from ((f"Entry {number}", entry) for number, entry in enumerate(value, 1))
+            yield from ((("entry", number), entry) for number, entry in enumerate(value, 1))
         else:
-            yield f"Line {line}", value
+            yield ("line", line), value
         line += text.count("\n", start, position)
 
 
@@ -142,14 +143,14 @@ class _Listed:
     """The headings and list items that it stands under."""
 
 
-def _list_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[str, _Listed]]:
+def _list_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[_Place, _Listed]]:
     """One memory to a line. An indented line with no bullet continues the item above it."""
     if front := _FRONT_MATTER.match(text):
         left_out["front matter"] += 1
         text = "\n" * front[0].count("\n") + text[front.end() :]
     headings: dict[int, str] = {}
     parents: dict[int, str] = {}
-    entries: list[tuple[str, _Listed]] = []
+    entries: list[tuple[_Place, _Listed]] = []
     has_bullet = False
     for number, line in enumerate(text.expandtabs(4).split("\n"), 1):
         words, indent = line.strip(), len(line) - len(line.lstrip())
@@ -172,7 +173,7 @@ def _list_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[str, _Lis
             if parents and entries[-1][1].text == parents[max(parents)]:
                 entries.pop()  # It lives on at the start of each item under it.
             context = [*headings.values(), *parents.values()]
-            entries.append((f"Line {number}", _Listed(words, context)))
+            entries.append((("line", number), _Listed(words, context)))
             parents[indent], has_bullet = words, bool(bullet)
     yield from entries
 
@@ -244,7 +245,7 @@ def _moment(written: str, now: datetime) -> datetime:
             )
         )
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{written[:40]!r} is not a date. Write it as 2026-03-14.") from error
+        raise phrased(InputError, "import.not_date", text=written[:40]) from error
     if one != other:
-        raise InputError(f"{written[:40]!r} could be more than one day. Write it as 2026-03-14.")
+        raise phrased(InputError, "import.unclear_date", text=written[:40])
     return one

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.common.errors import NotFoundError
+from bridge.common.phrases import phrased
 from bridge.memory.facts.fact import (
     COLUMNS,
     KINDS,
@@ -20,7 +21,6 @@ from bridge.memory.facts.fact import (
     tidy_text,
 )
 from bridge.memory.index.words import terms_in
-from bridge.settings.phrases import phrased
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from functools import partial
 
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
+from bridge.common.phrases import phrased
 from bridge.memory.facts import forgetting, provenance, rows
 from bridge.memory.facts.fact import (
     COLUMNS,
@@ -29,7 +30,6 @@ from bridge.memory.facts.forgetting import AffectedRecords
 from bridge.memory.facts.provenance import TurnKey
 from bridge.memory.facts.rows import NewFact
 from bridge.memory.index.words import MAX_WORDS, Word, share_of, words_in
-from bridge.settings.phrases import phrased
 from bridge.storage.database import Database
 
 _BATCH = 200

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 import threading
 from concurrent.futures import Future
 from functools import partial
@@ -18,9 +19,9 @@ from filelock import FileLock
 
 from bridge.common.background import WorkerThread
 from bridge.common.errors import ConfigError, UnavailableError
+from bridge.common.phrases import Phrases, phrased
 from bridge.settings import Settings
 from bridge.settings.memory import DEFAULT_MODEL
-from bridge.settings.phrases import Phrases, phrased
 
 if TYPE_CHECKING:
     import numpy as np
@@ -77,10 +78,18 @@ def _default_from_hub(models: Path, *, download: bool) -> "MiniLM":
             try:
                 return open_default_model(Path(fetch(weights)), Path(fetch(_TOKENIZER)), models)
             except Exception as error:  # noqa: BLE001 - raised below, if no other source works
-                failures[repository] = " ".join(str(error.__cause__ or error).split())[:200]
+                cause = error.__cause__ or error
+                failures[repository] = _brief(cause)
                 if not offline:
-                    log.warning("No model from %s: %s", repository, failures[repository])
-    raise OSError("; ".join(f"{name}: {cause}" for name, cause in failures.items()))
+                    log.warning("No model from %s: %s", repository, cause)
+    raise OSError("; ".join(dict.fromkeys(failures.values())))
+
+
+def _brief(error: BaseException) -> str:
+    """For the owner. The hub's own messages run to several paragraphs."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code}"
+    return textwrap.shorten(str(error), 120, placeholder="…")
 
 
 def _other_model(settings: Settings, *, download: bool) -> "TextEmbedding":

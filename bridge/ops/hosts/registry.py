@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from bridge.common.errors import ConfigError, NotFoundError
 from bridge.common.invocation import localize
+from bridge.common.phrases import Phrases
 from bridge.common.text import fold
 from bridge.settings import Settings
 from bridge.settings.home import load_settings
-from bridge.settings.phrases import Phrases
 from bridge.settings.servers import EVERY_HOST, SSH_TARGET, HostSettings, OwnCommand
 
 log = logging.getLogger(__name__)
@@ -190,7 +190,9 @@ class Hosts:
         """Raises while the file cannot be read. Until it can, the last good hosts stay in use."""
         self._refresh()
         if self._config_error:
-            raise ConfigError(self._say("ops.host.bad_config"), str(self._config_error))
+            raise ConfigError(
+                self._say("ops.host.bad_config"), self._say.explain(self._config_error)
+            )
 
     def _refresh(self) -> None:
         if (version := self._file_version()) in (self._version, None):

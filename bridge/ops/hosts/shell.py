@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Protocol
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Address
-from bridge.settings.phrases import Phrases
 
 MAX_BYTES = 128 * 1024
 # What a login script prints comes before this line, and is dropped.

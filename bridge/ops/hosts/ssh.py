@@ -16,6 +16,7 @@ from typing import Any
 import asyncssh
 from asyncssh.public_key import load_identities
 
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Address
 from bridge.ops.hosts.shell import (
     CommandResult,
@@ -24,7 +25,6 @@ from bridge.ops.hosts.shell import (
     UnreachableError,
     script_for,
 )
-from bridge.settings.phrases import Phrases
 from bridge.settings.servers import SSH_TARGET
 
 log = logging.getLogger(__name__)
@@ -181,7 +181,9 @@ class SshShell:
             )
         except asyncssh.PermissionDenied as error:
             denied = self._phrase("denied", host=hop.name)
-            raise UnreachableError(denied, self._phrase("mend_login")) from error
+            is_public = (self._address.identity_file or "").endswith(".pub")
+            advice = self._phrase("mend_public_key" if is_public else "mend_login")
+            raise UnreachableError(denied, advice) from error
         except asyncssh.HostKeyNotVerifiable as error:
             if not recorder.refused:
                 raise
@@ -196,7 +198,8 @@ class SshShell:
         address = self._address
         options, config = _resolve(address.ssh)
         if address.identity_file:
-            Path(address.identity_file).stat()  # Unlike one in the SSH config, it must exist.
+            if not Path(address.identity_file).is_file():  # One in the SSH config may be missing.
+                raise UnreachableError(self._phrase("no_key", path=address.identity_file))
             options |= _identities([address.identity_file], config)
         own = [address.known_hosts] if address.known_hosts else []
         hops = [_hop(self._name, options, own or _known_hosts_files(config))]

@@ -7,6 +7,7 @@ from datetime import UTC
 
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases, templates
 from bridge.memory.service import Memory
 from bridge.ops.findings import Findings
 from bridge.ops.hosts.registry import Host, Hosts
@@ -15,7 +16,6 @@ from bridge.ops.investigations.prompt import system_prompt
 from bridge.ops.investigations.tools import as_result
 from bridge.ops.probes.prober import Prober, shorten
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases, templates
 
 RECENT_FINDINGS = 6
 MATCHING_FACTS = 5

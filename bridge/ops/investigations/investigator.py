@@ -13,6 +13,7 @@ from typing import Literal
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError, InputError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest
 from bridge.ops.hosts.registry import Hosts
@@ -23,7 +24,6 @@ from bridge.ops.investigations.store import InvestigationStore
 from bridge.ops.investigations.tools import Toolbox
 from bridge.ops.plans.store import Plan
 from bridge.reports.failures import for_owner
-from bridge.settings.phrases import Phrases
 from bridge.speech import words_of
 
 log = logging.getLogger(__name__)

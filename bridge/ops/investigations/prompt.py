@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Host
 from bridge.ops.plans.actions import actions_of
 from bridge.ops.plans.store import LIFETIME_SECONDS
 from bridge.ops.probes.catalogue import probes_of
 from bridge.ops.templates import CommandTemplate
 from bridge.settings.characters import Characters
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 RECENT_WORDS = 6

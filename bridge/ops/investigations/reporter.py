@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Hosts
 from bridge.ops.investigations.investigation import Conclusion, Investigation
 from bridge.ops.investigations.store import InvestigationStore
@@ -13,7 +14,6 @@ from bridge.ops.plans.cards import plan_card, quoted
 from bridge.ops.plans.plan import Plan
 from bridge.ops.probes.prober import Prober
 from bridge.reports.outbox import Outbox, Report
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang, words_of
 
 REPORT_KIND = "investigation"

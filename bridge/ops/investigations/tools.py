@@ -5,7 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from bridge.common.bad_input import describe_invalid
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import Tool
 from bridge.ops.findings import Findings
 from bridge.ops.hosts.registry import Host, Hosts
@@ -13,8 +15,6 @@ from bridge.ops.investigations.investigation import Investigation, ProbeRun
 from bridge.ops.plans.drafter import PROPOSAL_SCHEMA, AccessError
 from bridge.ops.plans.service import PlanService
 from bridge.ops.probes.prober import Prober, Reading, shorten
-from bridge.settings.home import describe_invalid
-from bridge.settings.phrases import Phrases
 
 MAX_PROPOSALS = 20
 MAX_RESULT_CHARS = 24_000

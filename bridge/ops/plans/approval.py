@@ -1,13 +1,13 @@
 """The owner's decision on a plan. No model has any part in it."""
 
 from bridge.common.errors import InputError, NotFoundError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Hosts
 from bridge.ops.plans.actions import why_refused
 from bridge.ops.plans.plan import Plan
 from bridge.ops.plans.runner import PlanRunner
 from bridge.ops.plans.store import PlanStore
 from bridge.ops.plans.wording import spoken_actions
-from bridge.settings.phrases import Phrases
 
 
 class Approval:

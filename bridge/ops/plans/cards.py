@@ -4,10 +4,10 @@ import re
 import unicodedata
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases
 from bridge.common.text import INVISIBLE
 from bridge.ops.plans.plan import Check, Plan, Step
 from bridge.ops.plans.reversal import recovery_commands
-from bridge.settings.phrases import Phrases
 from bridge.speech import card, defang
 from bridge.speech.cards import HEADER_CLOSE, HEADER_OPEN
 
@@ -43,8 +43,9 @@ def plan_lines(say: Phrases, plan: Plan) -> list[str]:
     if plan.check:
         lines += _check_lines(say, plan.check)
     if plan.edits:
-        lines.append(say("ops.card.rollback"))
-        for command in recovery_commands(plan, len(plan.steps)):
+        commands = recovery_commands(plan, len(plan.steps))
+        lines.append(say("ops.card.rollback_and_run" if commands else "ops.card.rollback"))
+        for command in commands:
             lines += verbatim(command)
     return lines
 

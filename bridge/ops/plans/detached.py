@@ -11,10 +11,10 @@ from typing import TypeVar
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases, phrased
 from bridge.ops.hosts.registry import Hosts
 from bridge.ops.hosts.shell import CommandResult, DisconnectedError, ShellPool, sh
 from bridge.ops.plans.plan import Plan, State
-from bridge.settings.phrases import Phrases, phrased
 
 QUERY_SECONDS = 20
 START_GRACE_SECONDS = 1

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from bridge.common.bad_input import describe_invalid
 from bridge.common.errors import InputError, UnavailableError
 from bridge.common.plan_ids import hide_plan_ids
 from bridge.common.text import INVISIBLE
@@ -26,7 +27,6 @@ from bridge.ops.plans.store import PlanStore
 from bridge.ops.probes.catalogue import probes_of
 from bridge.ops.probes.prober import Prober
 from bridge.ops.templates import pick
-from bridge.settings.home import describe_invalid
 
 MAX_STEPS = 10
 MAX_STEP_CHARS = 4_000

@@ -16,6 +16,7 @@ from typing import cast
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError, InputError, StorageError, UnavailableError
+from bridge.common.phrases import Phrases, phrased
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import DisconnectedError, ShellPool, UnreachableError
 from bridge.ops.plans.actions import current_action, why_refused
@@ -35,7 +36,6 @@ from bridge.ops.plans.reversal import recovery_commands
 from bridge.ops.plans.store import PlanStore
 from bridge.ops.probes.prober import Prober
 from bridge.reports.failures import for_owner
-from bridge.settings.phrases import Phrases, phrased
 
 log = logging.getLogger(__name__)
 

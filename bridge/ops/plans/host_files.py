@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from bridge.common.errors import InputError
 from bridge.common.masking import mask
+from bridge.common.phrases import phrased
 from bridge.ops.hosts.registry import Host
 from bridge.ops.hosts.shell import DisconnectedError, ShellPool, sh
 from bridge.ops.plans.plan import ABSENT, Edit
-from bridge.settings.phrases import phrased
 
 MAX_FILE_BYTES = 1024 * 1024
 # In base64 this fits the limit on one command's output.

@@ -7,6 +7,7 @@ from typing import Any
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Hosts
 from bridge.ops.plans.actions import current_action
 from bridge.ops.plans.cards import plan_card, quoted, result_card
@@ -16,7 +17,6 @@ from bridge.ops.plans.wording import spoken_actions, success_speech
 from bridge.ops.probes.catalogue import probes_of
 from bridge.ops.probes.prober import Prober, last_lines, shorten
 from bridge.reports.outbox import Outbox, Report
-from bridge.settings.phrases import Phrases
 from bridge.speech import card
 
 
@@ -76,6 +76,8 @@ class PlanReporter:
             return success_speech(self._say, plan)
         failed = [step for step in plan.steps if step.state == "failed"]
         speech = self._ending(plan.cause, plan, failed or plan.steps)
+        if plan.state == "rolled_back" and plan.undoes:
+            return f"{speech}\n{self._say('ops.undo.failed')}"
         restored = plan.state == "rolled_back" and plan.cause != "host_restored"
         return f"{speech}\n{self._say('ops.ending.rolled_back')}" if restored else speech
 

@@ -110,7 +110,6 @@ def _is_stopped_and_started(step: Step, steps: Sequence[Step]) -> bool:
 
 
 def _reverse_edit(edit: Edit, saved: str) -> Edit:
-    """It runs no test, since the old file may be one that failed it."""
     pieces = [] if edit.before == ABSENT else [saved]
     swapped = replace(edit, before=edit.after, after=edit.before, pieces=pieces, tests=())
     return replace(swapped, diff=edit.reverse_diff, reverse_diff=edit.diff)

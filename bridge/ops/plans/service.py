@@ -6,16 +6,18 @@ from typing import Any
 from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, NotFoundError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import ShellPool
 from bridge.ops.plans.actions import actions_of
 from bridge.ops.plans.approval import Approval
 from bridge.ops.plans.cards import plan_card
+from bridge.ops.plans.config_tests import with_tests
 from bridge.ops.plans.detached import DetachedCommands, ResultPoller
 from bridge.ops.plans.drafter import PlanDrafter
 from bridge.ops.plans.execution import Dependencies
 from bridge.ops.plans.host_files import HostFiles
-from bridge.ops.plans.plan import Plan, Step
+from bridge.ops.plans.plan import ABSENT, Plan, Step
 from bridge.ops.plans.reporter import PlanReporter
 from bridge.ops.plans.reversal import Reversal, reversal_of
 from bridge.ops.plans.runner import PlanRunner
@@ -23,7 +25,6 @@ from bridge.ops.plans.store import PlanStore
 from bridge.ops.plans.wording import spoken_actions
 from bridge.ops.probes.prober import Prober
 from bridge.reports.outbox import Outbox
-from bridge.settings.phrases import Phrases
 from bridge.speech import card
 
 
@@ -99,7 +100,7 @@ class PlanService:
                 raise InputError(say("ops.undo.not_allowed", host=host.name, action=action))
         if reversal.edits and (path := await self._files.first_changed(host, reversal.edits)):
             raise InputError(say("ops.undo.changed", path=path))
-        return [
+        steps = [
             *[await self._drafter.step(host, *call, {}) for call in reversal.stops],
             *[
                 Step("file.edit", {"path": edit.path}, [], offered["file.edit"].argv, edit)
@@ -107,3 +108,7 @@ class PlanService:
             ],
             *[await self._drafter.step(host, *call, {}) for call in reversal.starts],
         ]
+        # The old file may be a broken one, on which a working service must not be restarted.
+        # A file that is being deleted cannot be tested.
+        testable = all(edit.after != ABSENT for edit in reversal.edits)
+        return with_tests(host, steps) if reversal.starts and testable else steps

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import PurePosixPath
 
+from bridge.common.phrases import Phrases, templates
 from bridge.ops.plans.plan import Step
 from bridge.ops.plans.store import Plan, PlanEvent
 from bridge.ops.probes.numbers import http_status
-from bridge.settings.phrases import Phrases, templates
 from bridge.speech import words_of
 
 _TYPED = re.compile(r"typed in (.*)")

@@ -14,6 +14,7 @@ from bridge.common.background import BackgroundTasks
 from bridge.common.clock import Clock
 from bridge.common.errors import InputError, UnavailableError
 from bridge.common.keys import Keys
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.capabilities import MAX_AGE_SECONDS, CapabilityCache, discovery_command
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import CommandResult, ShellPool
@@ -22,7 +23,6 @@ from bridge.ops.probes.catalogue import FILE_PROBES, every_probe_of, probes_of
 from bridge.ops.probes.numbers import unwell_containers
 from bridge.ops.probes.poll import batch, monitor_probes, split
 from bridge.ops.templates import CommandTemplate, first_number, pick
-from bridge.settings.phrases import Phrases
 from bridge.storage.database import Database
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]{0,32}[ -/]?[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")

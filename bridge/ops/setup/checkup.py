@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.ops.hosts.capabilities import discover
 from bridge.ops.hosts.registry import Host, Hosts
 from bridge.ops.hosts.shell import CommandResult, ShellPool, sh
@@ -14,7 +15,6 @@ from bridge.ops.hosts.sudo import Sudo, SudoCommand, sudo_commands
 from bridge.ops.plans.actions import action_commands
 from bridge.ops.probes.catalogue import probes_of
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 
 # A host that was set up with 0.1.0's lines allows these, and is not at fault for lacking the rest.
 _BASIC_ACTIONS = (
@@ -160,7 +160,7 @@ async def check_host(settings: Settings, name: str) -> list[HostFinding]:
 
 
 def find_host(settings: Settings, name: str) -> Host:
-    return Hosts(settings.model_copy(update={"language": "en"})).find(name)
+    return Hosts(settings).find(name)
 
 
 def _needs_password(listing: str, command: SudoCommand) -> bool:

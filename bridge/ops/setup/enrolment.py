@@ -6,14 +6,15 @@ from typing import Any
 import tomlkit
 from pydantic import ValidationError
 
+from bridge.common.bad_input import describe_invalid
 from bridge.common.errors import InputError
+from bridge.common.phrases import phrased
 from bridge.common.text import fold, half_width
 from bridge.ops.hosts.registry import Host
 from bridge.ops.hosts.ssh import UnknownKeyError
 from bridge.ops.setup.checkup import find_host, open_checker
 from bridge.settings import Settings
-from bridge.settings.home import describe_invalid, editing_config
-from bridge.settings.phrases import phrased
+from bridge.settings.home import editing_config
 from bridge.settings.servers import Access, ServerKeys
 
 
@@ -75,12 +76,9 @@ def remove_host(settings: Settings, name: str) -> str:
         "proactive.unwatched": [it.partition(":")[0] for it in settings.proactive.unwatched],
     }
     if keys := [key for key, hosts in users.items() if names.intersection(map(fold, hosts or ()))]:
-        raise InputError(
-            f"{host.name} is still named in {', '.join(keys)}, so it was not removed.",
-            f"Take it out there first, in {settings.home / 'config.toml'}.",
-        )
+        raise phrased(InputError, "host.in_use", name=host.name, keys=", ".join(keys))
     with editing_config(settings.home) as config:
         if host.name not in config.get("hosts", {}):
-            raise InputError(f"{host.name} is not in config.toml, so it cannot be removed.")
+            raise phrased(InputError, "host.not_in_config", name=host.name)
         del config["hosts"][host.name]
     return host.name

@@ -10,9 +10,9 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from bridge.common.clock import Clock
+from bridge.common.phrases import Phrases, templates
 from bridge.desktop.transcription import extra
 from bridge.settings.characters import Character, Characters
-from bridge.settings.phrases import Phrases, templates
 from bridge.speech import read_wire
 
 if TYPE_CHECKING:

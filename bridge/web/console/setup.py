@@ -47,6 +47,8 @@ class SetupForm(BaseModel):
     access: Access = "maintain"
     fingerprint: Text = ""
     path: Text = ""
+    gemini: bool = False
+    local: bool = False
 
 
 class SetupPage:
@@ -107,6 +109,9 @@ class SetupPage:
             "location": lambda: steps.set_location(form.location),
             "server": lambda: steps.add_server(
                 form.name, form.ssh, form.identity_file, form.access, form.fingerprint
+            ),
+            "investigators": lambda: steps.set_investigators(
+                {"gemini": form.gemini, "local": form.local}
             ),
             "documents": lambda: steps.add_documents(form.path),
         }

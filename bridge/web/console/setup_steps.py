@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from bridge.chat.weather.open_meteo import OpenMeteo
 from bridge.chat.weather.places import PlaceQuery
 from bridge.common.errors import ConfigError, InputError, NotFoundError, UnavailableError
+from bridge.common.files import expand_home
 from bridge.common.http import http_client
 from bridge.common.invocation import own_command
 from bridge.common.text import half_width
@@ -121,7 +122,7 @@ class SetupSteps:
         self._settings.location = location
         self._services.chat.warm_up()
         saved = Note("ok", "", self._say("setup.saved" if location else "setup.location.cleared"))
-        if not (location and self._settings.weather.forecast_url):
+        if not (location and self._settings.weather.enabled):
             return [saved]
         return [saved, await self._find_place(location)]
 
@@ -158,6 +159,18 @@ class SetupSteps:
             for it in await check_host(await self._load(), name)
         ]
 
+    async def set_investigators(self, allowed: Mapping[str, bool]) -> list[Note]:
+        """A lane that the page does not offer stays as it is."""
+        lanes: list[str] = [
+            it for it in (await self._load()).investigate_lanes if it not in allowed
+        ]
+        lanes += [lane for lane, is_allowed in allowed.items() if is_allowed]
+        saved = await self._save({"investigate_lanes": lanes})
+        if saved.investigate_lanes != lanes:
+            raise ConfigError(self._say("setup.overridden"))
+        self._settings.investigate_lanes = saved.investigate_lanes
+        return [Note("ok", "", self._say("setup.saved"))]
+
     async def add_documents(self, typed: str) -> list[Note]:
         path, paths = (
             await asyncio.to_thread(self._existing_path, typed),
@@ -171,11 +184,7 @@ class SetupSteps:
 
     async def doctor(self) -> list[Note]:
         """In a process of its own, since it loads a second copy of the embedding model."""
-        running = self._settings  # The port in config.toml may be 0, as the demo's is.
-        environment = os.environ | {
-            "BRIDGE_HOME": str(running.home),
-            "BRIDGE_PORT": str(running.port),
-        }
+        environment = os.environ | {"BRIDGE_HOME": str(self._settings.home)}
         _, output, errors = await self._run(own_command("doctor", "--json"), environment)
         if not output:
             raise UnavailableError(self._say("setup.doctor.failed"), errors)
@@ -243,7 +252,7 @@ class SetupSteps:
         for spelling in (typed, half_width(typed)):  # A real name may be full-width.
             path = Path(spelling.strip("\"'"))
             with suppress(RuntimeError):  # From `~name`, where there is no such user.
-                path = path.expanduser()
+                path = expand_home(path)
             if path.is_absolute() and path.exists():
                 return path
         raise InputError(self._say("setup.no_such_path", path=path))

@@ -11,10 +11,10 @@ from contextlib import suppress
 from typing import Any
 
 from bridge.common.errors import TooLargeError, UnavailableError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.failover import Coordinator
 from bridge.coordinator.request import Message, ModelRequest
 from bridge.settings import Settings
-from bridge.settings.phrases import Phrases
 from bridge.speech import defang, without_cues
 from bridge.web.openai.threads import text_of
 

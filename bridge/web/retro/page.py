@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 from starlette.responses import Response
 
 from bridge.common.errors import InputError
-from bridge.settings.phrases import Phrases
+from bridge.common.phrases import Phrases
 from bridge.speech import FencedBlock
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from starlette.routing import BaseRoute, Route
 from bridge.common.clock import Clock
 from bridge.common.errors import BridgeError, ConfigError, NotFoundError
 from bridge.common.keys import Keys, same_secret
+from bridge.common.phrases import phrased
 from bridge.reports.failures import for_owner
-from bridge.settings.phrases import phrased
 from bridge.speech import EMOTIONS
 from bridge.storage.database import Database
 from bridge.web.auth import Sessions

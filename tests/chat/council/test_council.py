@@ -6,8 +6,8 @@ import pytest
 from bridge.chat.council.service import EXPECTED_SECONDS, KEPT_SESSIONS, MAX_AT_ONCE
 from bridge.chat.council.session import VIEWPOINTS
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import Phrases
 from bridge.coordinator.workers.claude.worker import MAX_IDLE_PROCESSES
-from bridge.settings.phrases import Phrases
 from bridge.speech import spoken
 from tests.support.bridge import eventually
 from tests.support.lanes import claude_processes

@@ -37,7 +37,7 @@ async def test_an_edit_of_the_file_is_taken_up_and_a_broken_one_is_reported(brid
         path.write_text(json.dumps([{"id": "mio", "name": "Mio"}]), encoding="utf-8-sig")
         assert (await window.next("character"))["name"] == "Mio"
         path.write_text("[{", encoding="utf-8")
-        assert "not valid JSON" in await window.report()
+        assert "かっこが閉じないまま" in await window.report()
     await bridge.say("やあ")
     assert "「Mio」" in model.last.system
 

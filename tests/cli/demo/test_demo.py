@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from bridge.cli.demo.script import Script, ScriptedRequest
-from bridge.settings.phrases import templates
+from bridge.common.phrases import templates
 
 
 def test_it_walks_through_everything_and_touches_nothing_of_the_owners(model, home, tmp_path):
@@ -24,7 +24,7 @@ def test_it_walks_through_everything_and_touches_nothing_of_the_owners(model, ho
         "サーバのことならまかせて",
         "辛いカレーはどう？",
         "【出典】",
-        *(["Windows cannot be a host"] if sys.platform == "win32" else repair),
+        *(["Windows はホストになれない"] if sys.platform == "win32" else repair),
         "【リマインダー】",
         "続きからそのまま話せるよ",
         "claude/scripted-demo: 利用上限",

@@ -63,7 +63,7 @@ async def test_reports_arrive_between_turns_and_after_a_restart(bridge, start_br
             await eventually(lambda: not bridge.services.outbox.waiting())
             keys.send_text("の続き\r/exit\r")
             await session
-    assert "The bridge is back.\n終わったよ。\n" in out.getvalue()
+    assert "ブリッジが戻ったよ。\n終わったよ。\n" in out.getvalue()
     assert "書きかけの続き" in model.last.last_user
 
 

@@ -182,7 +182,7 @@ async def test_each_fault_of_an_aituberkit_is_named(configure, home, tmp_path, m
     said = await report(check_aituberkit, settings)
 
     assert "FAIL  overlay: missing or out of date" in said and "is open on ::" in said
-    assert f"FAIL  AITuberKit: CUSTOM_API_URL in {kit / '.env'}" in said
+    assert f"FAIL  AITuberKit: CUSTOM_API_URL ({kit / '.env'})" in said
 
 
 @posix_only

@@ -84,6 +84,22 @@ async def test_a_failed_test_or_later_step_restores_files_and_services(lab, mars
     assert mars.sh(f"stat -Lc %U:%a {SITE}; cat {SITE}") == before
 
 
+async def test_undoing_a_repair_does_not_restart_the_service_on_the_broken_file(lab, mars):
+    mars.sh(f"sed -i --follow-symlinks 's/server_name _;/sever_name _;/' {SITE}")
+    restart = {"action": "service.restart", "args": {"unit": "nginx"}}
+    mended = edit(SITE, "sever_name _;", "server_name _;")
+    plan = await approve(lab, await propose(lab, mended, restart))
+    process = mars.sh("cat /run/nginx.pid")
+
+    card = await lab.say(f"元に戻す {plan['id']}")
+    assert "テスト: nginx -t" in card
+    undo = await approve(lab, card)
+
+    assert undo["state"] == "rolled_back" and mars.sh("cat /run/nginx.pid") == process
+    assert "元には戻せていない" in undo["report"] and "元に戻したよ" not in undo["report"]
+    assert mars.holds("nginx -t")
+
+
 async def test_a_failed_check_restores_a_unit_and_restarts_it(lab, mars, monkeypatch):
     monkeypatch.setattr("bridge.ops.plans.execution.CHECK_PAUSES", (0,))
     unit = "/etc/systemd/system/nap.service"

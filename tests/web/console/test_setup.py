@@ -126,6 +126,23 @@ async def test_a_code_pasted_in_a_terminal_reaches_the_next_reply(
     assert "うん。" in await bridge.say("やあ") and model.last.model.startswith("claude")
 
 
+async def test_a_lane_investigates_only_while_it_is_ticked(open_console, page, home):
+    bridge = await open_console(lanes=["gemini", "local"], investigate_lanes=["agent"])
+    await page.goto(f"{bridge.url}/setup")
+    box, warning = page.locator("#investigators-local"), page.get_by_text("調査できるモデルが")
+
+    for ticked in True, False:
+        await box.set_checked(ticked)
+        await page.locator("#investigators-save").click()
+        await expect(warning).to_be_visible(visible=not ticked)
+        await expect(box).to_be_checked(checked=ticked)
+        lanes = ["local"] * ticked
+        assert load_settings(home).investigate_lanes == ["agent", *lanes]
+        assert [
+            it.lane for it in bridge.services.coordinator.registry.slots("investigate")
+        ] == lanes
+
+
 async def test_a_place_is_looked_up_as_it_is_saved(start_bridge, monkeypatch):
     monkeypatch.delenv("BRIDGE_WEATHER__FORECAST_URL")
     with OpenMeteo() as weather:

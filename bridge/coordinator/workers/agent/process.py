@@ -11,13 +11,13 @@ from typing import Any, Self
 
 import psutil
 
+from bridge.common.phrases import Phrases
 from bridge.common.text import replace_surrogates
 from bridge.coordinator.request import ModelRequest, Output, Usage
 from bridge.coordinator.workers.agent.launch import AgentProgram
 from bridge.coordinator.workers.base import DETAIL_CHARS, Cause, WorkerError, classify_error
 from bridge.coordinator.workers.endpoint import Json
 from bridge.coordinator.workers.programs import ScratchDirectory, flatten_messages
-from bridge.settings.phrases import Phrases
 
 AUTH_REQUIRED = -32000
 START_SECONDS = 60

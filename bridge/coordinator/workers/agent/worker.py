@@ -4,13 +4,13 @@ from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 from pathlib import Path
 
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import ModelRequest, Output, Role
 from bridge.coordinator.workers.agent.launch import Antigravity, GeminiCli
 from bridge.coordinator.workers.agent.process import AgentProcess
 from bridge.coordinator.workers.base import Worker, WorkerError
 from bridge.coordinator.workers.pool import ProcessPool
 from bridge.settings.lanes import AgentSettings
-from bridge.settings.phrases import Phrases
 
 
 class AgentWorker(Worker):

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bridge.common.errors import UnavailableError
+from bridge.common.phrases import phrased
 from bridge.coordinator.workers.programs import secret_variables
-from bridge.settings.phrases import phrased
 
 
 def auth_command(*arguments: str) -> list[str]:

@@ -15,6 +15,7 @@ from typing import Any
 import claude_agent_sdk as sdk
 
 from bridge.common.errors import BridgeError
+from bridge.common.phrases import Phrases
 from bridge.common.text import replace_surrogates
 from bridge.coordinator.request import Image, ModelRequest, Output, Tool, Usage
 from bridge.coordinator.workers.base import WorkerError
@@ -22,7 +23,6 @@ from bridge.coordinator.workers.claude.stream import StreamParser, total_usage
 from bridge.coordinator.workers.programs import ScratchDirectory, flatten_messages, secret_variables
 from bridge.coordinator.workers.reaper import Reaper
 from bridge.settings.lanes import ClaudeSettings
-from bridge.settings.phrases import Phrases
 
 TOOL_SERVER = "ops"
 MAX_LINE_BYTES = 16_000_000

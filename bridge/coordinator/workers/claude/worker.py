@@ -7,12 +7,12 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bridge.common.phrases import Phrases
 from bridge.coordinator.request import ModelRequest, Output, Role
 from bridge.coordinator.workers.base import Worker, WorkerError
 from bridge.coordinator.workers.pool import ProcessPool
 from bridge.coordinator.workers.reaper import Reaper
 from bridge.settings.lanes import ClaudeSettings
-from bridge.settings.phrases import Phrases
 
 if TYPE_CHECKING:
     from bridge.coordinator.workers.claude.process import ClaudeProcess

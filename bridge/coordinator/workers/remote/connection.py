@@ -13,6 +13,7 @@ import nats.errors
 from nats.aio.client import Client, RawCredentials
 
 from bridge.common.errors import ConfigError
+from bridge.common.phrases import phrased
 from bridge.settings.lanes import NatsSettings
 
 RETRY_SECONDS = 0.25
@@ -131,8 +132,5 @@ def _tls(settings: NatsSettings) -> ssl.SSLContext | None:
         if settings.cert_file:  # The empty password keeps OpenSSL from asking at the terminal.
             context.load_cert_chain(settings.cert_file, settings.key_file, password="")
     except OSError as error:
-        raise ConfigError(
-            f"The certificate files under [nats] cannot be used: {error}",
-            "ca_file, cert_file and key_file must be PEM, and the key must have no passphrase.",
-        ) from error
+        raise phrased(ConfigError, "worker.certificates", cause=error) from error
     return context

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from bridge.common.errors import ConfigError
-from bridge.settings.phrases import phrased
+from bridge.common.phrases import phrased
 
 
 def require_nats() -> None:

@@ -19,6 +19,7 @@ from pydantic import ValidationError
 
 from bridge.common.background import BackgroundTasks
 from bridge.common.errors import BridgeError, ConfigError
+from bridge.common.phrases import phrased
 from bridge.coordinator.registry import configured_workers
 from bridge.coordinator.request import Tool
 from bridge.coordinator.workers.base import Worker, WorkerError
@@ -106,7 +107,7 @@ class WorkerServer:
             for worker in workers
         ]
         if not self.offers:
-            raise ConfigError("This machine has no lane to serve.", "Set one up in config.toml.")
+            raise phrased(ConfigError, "worker.no_lane")
         self._running: Counter[str] = Counter()
 
     async def serve(self) -> None:
@@ -118,10 +119,8 @@ class WorkerServer:
             connecting = background.spawn(self.connection.maintain(self._serve_connection))
             await self.connection.attempted.wait()
             if self.connection.refused:
-                raise ConfigError(
-                    f"Cannot join NATS at {self.connection.server}: {self.connection.error}",
-                    "Check the credentials and certificates under [nats] in config.toml.",
-                )
+                server, cause = self.connection.server, self.connection.error
+                raise phrased(ConfigError, "worker.refused", server=server, cause=cause)
             await asyncio.shield(connecting)
 
     async def _serve_connection(self, client: Client) -> None:

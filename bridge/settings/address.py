@@ -1,0 +1,63 @@
+"""The bridge's port: taking it, and finding it again from another process."""
+
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from bridge.common.errors import ConfigError
+from bridge.common.files import write_private
+from bridge.common.phrases import phrased
+from bridge.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_RECORD = Path("run", "url")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=512)
+    except OSError as error:
+        cause = error.strerror
+        raise phrased(ConfigError, "bridge.listen", host=host, port=port, cause=cause) from error
+    # Connections inherit it. Without it a streamed reply waits 40 ms for each acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def recording_url(settings: Settings) -> Iterator[None]:
+    """A variable or an edit can make another terminal's settings name a different port."""
+    record = settings.home / _RECORD
+    record.unlink(missing_ok=True)
+    try:
+        record.parent.mkdir(exist_ok=True)
+        write_private(record, settings.url)
+    except OSError as error:  # On a full disk the bridge must still start, to say so.
+        log.error("Commands will look for this bridge by their own settings: %s", error)
+    try:
+        yield
+    finally:
+        record.unlink(missing_ok=True)
+
+
+def running_url(home: Path) -> str | None:
+    """Where this home's bridge listens. One that was killed has left its record behind."""
+    with suppress(FileNotFoundError):
+        if is_listening(url := (home / _RECORD).read_text(encoding="utf-8")):
+            return url
+    return None
+
+
+def is_listening(url: str) -> bool:
+    address = urlsplit(url)
+    port = address.port or (443 if address.scheme == "https" else 80)
+    try:
+        socket.create_connection((address.hostname, port), timeout=0.5).close()
+    except OSError:
+        return False
+    return True
