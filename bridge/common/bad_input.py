@@ -62,4 +62,4 @@ def _cause(say: Phrases, problem: Mapping[str, Any]) -> str:
     for name in problem["type"], problem["type"].partition("_")[0]:
         if (key := f"errors.pydantic.{name}") in templates(say.language):
             return say(key, **context)
-    return problem["msg"].removeprefix("Value error, ")
+    return str(problem["msg"]).removeprefix("Value error, ")
