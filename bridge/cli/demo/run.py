@@ -28,18 +28,8 @@ from bridge.settings.home import load_settings
 
 MODEL = "scripted-demo"
 # Programs, the language, the terminal, and what Windows needs to start a process.
-_KEPT = (
-    "PATH",
-    "LANG",
-    "LC_",
-    "TZ",
-    "TERM",
-    "COLORTERM",
-    "NO_COLOR",
-    "WT_SESSION",
-    "BRIDGE_LANGUAGE",
-)
-_KEPT_ON_WINDOWS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PROGRAMFILES")
+_KEPT = ("PATH", "BRIDGE_LANGUAGE", "LANG", "LC_", "TZ", "TERM", "COLORTERM", "NO_COLOR")
+_KEPT_ON_WINDOWS = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PROGRAMFILES", "WT_SESSION")
 
 
 def isolate(folder: Path, api_url: str) -> None:
