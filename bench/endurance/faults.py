@@ -90,5 +90,5 @@ class Faults:
                 it.terminate()
                 said = it.stderr.read()
         self._counts["second bridges"] += 1
-        if it.returncode != 1 or "already running" not in said or "Traceback" in said:
+        if it.returncode != 1 or "ブリッジは、もう" not in said or "Traceback" in said:
             self._world.ledger.troubles["second"].append(f"status {it.returncode}: {said[-300:]}")
