@@ -1,5 +1,6 @@
 """Calling the running bridge from another process on this machine."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
@@ -11,9 +12,9 @@ import httpx
 from bridge.common.errors import BridgeError, UnavailableError
 from bridge.common.http import http_client, read_sse
 from bridge.common.keys import Keys
-from bridge.common.phrases import command_text, phrased
+from bridge.common.phrases import phrased
 from bridge.settings import Settings
-from bridge.settings.address import running_url
+from bridge.settings.address import find_bridge
 
 LINK_SECONDS = 3600
 
@@ -27,21 +28,13 @@ def console_link(settings: Settings, url: str) -> str:
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[httpx.AsyncClient]:
     """A client that raises BridgeError for an error status, and UnavailableError for no answer."""
-    running = running_url(settings.home)
-    url = running or settings.url
-
-    async def raise_for_error(response: httpx.Response) -> None:
-        if response.is_error:
-            message, advice = await _read_error(response)
-            doubt = "" if running else command_text("not_this_bridge", url=url)
-            raise BridgeError(message, advice or doubt)
-
+    url = await asyncio.to_thread(find_bridge, settings)
     try:
         async with http_client(
             base_url=url,
             headers={"authorization": f"Bearer {settings.token.get_secret_value()}"},
             timeout=httpx.Timeout(settings.turn_seconds + 10, connect=2),
-            event_hooks={"response": [raise_for_error]},
+            event_hooks={"response": [_raise_for_error]},
         ) as client:
             yield client
     except httpx.TransportError as error:
@@ -56,10 +49,11 @@ async def read_events(response: httpx.Response) -> AsyncIterator[tuple[str, Any]
             yield event.name, json.loads(event.data)
 
 
-async def _read_error(response: httpx.Response) -> tuple[str, str]:
-    await response.aread()
-    is_json = response.headers.get("content-type") == "application/json"
-    body = response.json() if is_json else {}
-    error = body.get("error", f"HTTP {response.status_code}")
-    message = error["message"] if isinstance(error, dict) else error  # OpenAI's shape, on /v1.
-    return message, body.get("advice", "")
+async def _raise_for_error(response: httpx.Response) -> None:
+    if response.is_error:
+        await response.aread()
+        is_json = response.headers.get("content-type") == "application/json"
+        body = response.json() if is_json else {}
+        error = body.get("error", f"HTTP {response.status_code}")
+        message = error["message"] if isinstance(error, dict) else error  # OpenAI's shape, on /v1.
+        raise BridgeError(message, body.get("advice", ""))

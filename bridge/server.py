@@ -24,7 +24,7 @@ from bridge.common.phrases import phrased
 from bridge.desktop.processes import POLL_SECONDS, PidFile
 from bridge.desktop.systemd import SystemdNotifier
 from bridge.settings import Settings
-from bridge.settings.address import listen, recording_url, running_url
+from bridge.settings.address import LOCK_NAME, listen, recording_url, running_url
 from bridge.web.services import Services
 from bridge.web.site import build_site
 
@@ -125,7 +125,8 @@ def _banner(settings: Settings) -> str:
 @contextmanager
 def _lock_home(settings: Settings) -> Iterator[None]:
     try:
-        lock = FileLock(settings.home / "bridge.lock").acquire(blocking=False)
+        # A command takes the lock for an instant, to see whether a bridge is running.
+        lock = FileLock(settings.home / LOCK_NAME).acquire(timeout=0.5)
     except Timeout as error:
         url = running_url(settings.home) or settings.url
         raise phrased(ConfigError, "bridge.second", home=settings.home, url=url) from error

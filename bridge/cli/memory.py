@@ -136,7 +136,9 @@ def import_(file: Annotated[typer.FileBinaryRead, typer.Argument(help="Or - for 
     imported = read_memories(data, Clock(load_settings().timezone).now())
     with _facts() as facts:
         added = asyncio.run(facts.add_all(imported.facts))
-    tell("memory.imported", count=added, known=len(imported.facts) - added)
+    tell("memory.imported", count=added)
+    if known := len(imported.facts) - added:
+        tell("memory.known", count=known)
     if imported.left_out:
         fields = ", ".join(f"{it} ({n:,})" for it, n in imported.left_out.items())
         tell("memory.left_out", fields=fields)

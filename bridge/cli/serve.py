@@ -53,11 +53,11 @@ def console(
     from bridge.client import console_link
     from bridge.common.errors import UnavailableError
     from bridge.desktop.window import show_page
-    from bridge.settings.address import is_listening, running_url
+    from bridge.settings.address import find_bridge, is_listening
     from bridge.settings.home import load_settings
 
     settings = load_settings()
-    url = settings.avatar.bridge_url or running_url(settings.home) or settings.url
+    url = settings.avatar.bridge_url or find_bridge(settings)
     if not is_listening(url):
         raise phrased(UnavailableError, "bridge.stopped", url=url)
     link = console_link(settings, url)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bridge.ops.plans.store import PlanStore
 
 from bridge.common.files import expand_home
-from bridge.common.phrases import command_text, phrased, tell
+from bridge.common.phrases import command_text, owner_phrases, phrased, tell
 
 app = typer.Typer()
 host = typer.Typer(help="Add, list, check and remove servers.", no_args_is_help=True)
@@ -103,7 +103,7 @@ def list_hosts() -> None:
     from bridge.settings.home import load_settings
 
     for name, each in load_settings().hosts.items():
-        where = each.ssh or "(this machine)"
+        where = each.ssh or f"({owner_phrases()('ops.host.this')})"
         print(f"{name:<16} {where:<32} {each.access:<9} {each.description}".rstrip())
 
 

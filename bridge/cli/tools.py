@@ -33,6 +33,7 @@ def add(
 ) -> None:
     """Connect to an MCP server, list its tools, and ask which to allow."""
     import asyncio
+    import logging
 
     import tomlkit
     from pydantic import ValidationError
@@ -43,6 +44,7 @@ def add(
     from bridge.settings.home import editing_config, load_settings
     from bridge.settings.tools import ToolKeys
 
+    logging.disable(logging.WARNING)  # A failure is printed, with its fix.
     settings = load_settings()
     name = next((known for known in settings.tools if fold(known) == fold(name)), name)
     before = settings.tools.get(name)
@@ -91,7 +93,9 @@ def list_servers() -> None:
     """List the servers, and the tools that are allowed."""
     from bridge.settings.home import load_settings
 
-    for name, each in load_settings().tools.items():
+    if not (servers := load_settings().tools):
+        typer.echo(command_text("tools.none"), err=True)
+    for name, each in servers.items():
         print(f"{name}\n  look: {', '.join(each.look)}\n  act:  {', '.join(each.act)}")
 
 

@@ -58,6 +58,8 @@ def _cause(say: Phrases, problem: Mapping[str, Any]) -> str:
     context = problem.get("ctx", {})
     if isinstance(own := context.get("error"), InvalidValueError):
         return str(say.error(own))
+    if "expected" in context:  # pydantic joins the last of the choices with "or".
+        context = context | {"expected": context["expected"].replace("' or '", "', '")}
     # `int` stands for `int_type`, `int_parsing` and so on.
     for name in problem["type"], problem["type"].partition("_")[0]:
         if (key := f"errors.pydantic.{name}") in templates(say.language):

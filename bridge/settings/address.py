@@ -1,5 +1,6 @@
 """The bridge's port: taking it, and finding it again from another process."""
 
+import errno
 import logging
 import socket
 from collections.abc import Iterator
@@ -7,13 +8,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bridge.common.errors import ConfigError
+import httpx
+from filelock import FileLock, Timeout
+
+from bridge.common.errors import ConfigError, UnavailableError
 from bridge.common.files import write_private
+from bridge.common.http import blocking_http_client
 from bridge.common.phrases import phrased
 from bridge.settings import Settings
 
 log = logging.getLogger(__name__)
 
+LOCK_NAME = "bridge.lock"
+"""The running bridge holds a lock on this file in its home."""
+HEALTH_SECONDS = 2
 _RECORD = Path("run", "url")
 
 
@@ -22,8 +30,8 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=512)
     except OSError as error:
-        cause = error.strerror
-        raise phrased(ConfigError, "bridge.listen", host=host, port=port, cause=cause) from error
+        key = "bridge.port_taken" if error.errno == errno.EADDRINUSE else "bridge.listen"
+        raise phrased(ConfigError, key, host=host, port=port, cause=error.strerror) from error
     # Connections inherit it. Without it a streamed reply waits 40 ms for each acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -46,11 +54,26 @@ def recording_url(settings: Settings) -> Iterator[None]:
 
 
 def running_url(home: Path) -> str | None:
-    """Where this home's bridge listens. One that was killed has left its record behind."""
-    with suppress(FileNotFoundError):
-        if is_listening(url := (home / _RECORD).read_text(encoding="utf-8")):
-            return url
-    return None
+    """Where this home's bridge listens. One that was killed has left its record, but no lock."""
+    try:
+        url = (home / _RECORD).read_text(encoding="utf-8")
+        with FileLock(home / LOCK_NAME).acquire(blocking=False):
+            return None
+    except FileNotFoundError:
+        return None
+    except Timeout:
+        return url
+
+
+def find_bridge(settings: Settings) -> str:
+    """The address to send the token to. It raises if another program answers there."""
+    if url := running_url(settings.home):
+        return url
+    # No answer is left for the caller to report.
+    with suppress(httpx.RequestError), blocking_http_client(settings.url) as http:
+        if http.get(f"{settings.url}/health", timeout=HEALTH_SECONDS).content != b'{"status":"ok"}':
+            raise phrased(UnavailableError, "bridge.other", url=settings.url, home=settings.home)
+    return settings.url
 
 
 def is_listening(url: str) -> bool:

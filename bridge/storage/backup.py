@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from bridge.common.errors import ConfigError, InputError, StorageError
 from bridge.common.phrases import phrased
+from bridge.settings.address import LOCK_NAME
 from bridge.storage.database import FILE_NAME, Database
 
 # The rest of the home can be downloaded or made again: logs, models, voice engines, the index.
@@ -32,7 +33,9 @@ def backup(home: Path, file: Path) -> None:
         raise phrased(InputError, "backup.nothing", home=home)
     if not file.parent.is_dir():
         raise phrased(InputError, "file.no_folder", path=file.parent)
-    if file.is_dir() or (file.exists() and file.stat().st_size and not _is_backup(file)):
+    if file.is_dir():
+        raise phrased(InputError, "file.no_place", path=file)
+    if file.exists() and file.stat().st_size and not _is_backup(file):
         raise phrased(InputError, "backup.taken", path=file)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
         draft, snapshot = Path(scratch, "draft"), Path(scratch, FILE_NAME)
@@ -60,7 +63,7 @@ def restore(home: Path, file: Path) -> Path | None:
         raise phrased(InputError, "backup.not_ours", path=file)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        lock = FileLock(home / "bridge.lock").acquire(blocking=False)
+        lock = FileLock(home / LOCK_NAME).acquire(blocking=False)
     except Timeout as error:
         raise phrased(ConfigError, "backup.running", home=home) from error
     with lock, tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as scratch:

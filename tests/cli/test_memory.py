@@ -53,6 +53,17 @@ def test_import_reads_a_windows_file_and_takes_nothing_from_a_bad_one(tmp_path):
     assert "柏に住む" in memory("list") and "2027-01-02  晴れた" in memory("list", "--diary")
 
 
+def test_import_takes_a_top_heading_for_the_title_only_if_it_is_alone(tmp_path):
+    (file := tmp_path / "in.md").write_text(
+        "# 妻\n- 誕生日は春\n# 母\n- 誕生日は秋", encoding="utf-8"
+    )
+    memory("import", file)
+    file.write_text("# メモ\n- 猫が好き", encoding="utf-8")
+    assert "# メモ" in memory("import", file)
+    texts = [json.loads(line)["text"] for line in memory("export").splitlines()]
+    assert texts == ["妻: 誕生日は春", "母: 誕生日は秋", "猫が好き"]
+
+
 def test_import_keeps_uses_drops_colour_codes_and_refuses_two_entries_for_a_day(tmp_path):
     file = tmp_path / "in.jsonl"
     lines = [json.dumps({"text": text, "day": "2027-01-02"}) for text in ("晴れた", "曇った")]

@@ -7,6 +7,7 @@ import httpx
 import psutil
 import pytest
 
+from bridge.client import connect
 from bridge.common.errors import UnavailableError
 from bridge.desktop import lifecycle
 from bridge.desktop.processes import PidFile
@@ -83,7 +84,7 @@ def test_open_starts_each_part_keeps_it_up_and_stop_ends_them(configure, home, m
     assert server not in kit.process_tree()
 
     everything = [process for name in PARTS for process in PidFile(home, name).process_tree()]
-    assert run("stop").stdout == "止めたよ: ウィンドウ, AITuberKit, 音声エンジン, ブリッジ\n"
+    assert run("stop").stdout == "ウィンドウ, AITuberKit, 音声エンジン, ブリッジを止めたよ。\n"
     soon(lambda: not any(map(runs, everything)))
 
 
@@ -166,8 +167,23 @@ def test_commands_find_a_bridge_on_another_port_and_restart_spares_it(configure,
     assert f"もう http://127.0.0.1:{port} で動いている" in run("serve").stdout
     with socket.create_server(("127.0.0.1", taken)):
         refused = run("restart")
-    assert refused.returncode == 1 and f"{taken} で待ち受けられない" in refused.stdout
+    assert refused.returncode == 1 and f"{taken} は、ほかのプログラムが" in refused.stdout
     assert "ホスト local" in run("chat", "状態").stdout
+
+
+async def test_a_program_on_the_port_of_a_killed_bridge_is_not_sent_the_token(
+    configure, home, httpx_mock
+):
+    settings = configure()
+    (home / "run").mkdir()
+    (home / "run/url").write_text("http://127.0.0.1:9", encoding="utf-8")
+    httpx_mock.add_response(url=f"{settings.url}/health", text="<title>Grafana</title>")
+
+    with pytest.raises(UnavailableError, match="is not the bridge of"):
+        async with connect(settings) as client:
+            await client.get("/api/status")
+
+    assert "authorization" not in httpx_mock.get_request().headers
 
 
 @pytest.fixture

@@ -116,9 +116,9 @@ def test_an_edit_keeps_comments_and_a_bad_edit_is_not_saved(home):
     [
         ('port = "many"', "port: 半角の整数で"),
         ("port = 70000", "port: 65535 以下に"),
-        ("location = 1", "location: 文字列だから"),
-        ('lanes = "local"', "lanes: リストだから"),
-        ('language = "fr"', "language: 使えるのは 'ja' or 'en'"),
+        ("location = 1", 'location: "…" で囲んだ'),
+        ('lanes = "local"', "lanes: 全体を [ ] で"),
+        ('language = "fr"', "language: 使えるのは 'ja', 'en' のどれか"),
         ('timezone = "Mars/Olympus"', "timezone: Asia/Tokyo のような"),
         ('[local]\nbase_url = "ollama"', "local.base_url: http:// か https://"),
         ('[actions.a]\nargv = ["true"]\nargs = {n = "number"}', "argv に {n} が出てこない"),

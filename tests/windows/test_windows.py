@@ -96,7 +96,7 @@ def test_the_parts_are_kept_up_restarted_through_a_pipe_and_stopped(home, tmp_pa
     before[1].kill()  # Its children stay, and hold the port.
     soon(lambda: page.leader not in (None, before[1]) and answers(settings.avatar.url))
     everything = [process for name in PARTS for process in PidFile(home, name).process_tree()]
-    assert succeeds("stop") == "止めたよ: AITuberKit, ブリッジ\n"
+    assert succeeds("stop") == "AITuberKit, ブリッジを止めたよ。\n"
     soon(lambda: not any(process.is_running() for process in everything))
     assert not answers(settings.avatar.url)
 

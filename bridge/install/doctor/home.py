@@ -19,14 +19,18 @@ from bridge.memory.documents.library import skipped_documents
 from bridge.memory.index.embedding import prepare_model
 from bridge.ops.setup.checkup import check_host
 from bridge.settings import Settings
-from bridge.settings.address import running_url
+from bridge.settings.address import find_bridge
 from bridge.storage.database import FILE_NAME, Database
 
 STATUS_SECONDS = 10
 
 
 async def check_bridge(settings: Settings) -> AsyncIterator[Finding]:
-    url = settings.avatar.bridge_url or running_url(settings.home) or settings.url
+    try:
+        url = settings.avatar.bridge_url or await asyncio.to_thread(find_bridge, settings)
+    except BridgeError as error:
+        yield Topic(settings, "bridge").failure(error)
+        return
     topic = Topic(settings, "bridge", url=url)
     headers = {"authorization": f"Bearer {settings.token.get_secret_value()}"}
     try:

@@ -43,6 +43,7 @@ _DATED = [
     )
 ]
 _HEADING = re.compile(r"([#＃]{1,6})\s+(.*)")
+_TOP_HEADING = re.compile(r"^[^\S\n]*+[#＃][^\S\n]", re.MULTILINE)
 _BULLET = re.compile(
     r"(?:[-*+－＊]\s+|[・•●]\s*|\d{1,5}(?:[.)]\s+|[．）](?!\d)\s*))(?:\[[ xX]\] )?"
 )
@@ -152,6 +153,7 @@ def _list_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[_Place, _
     parents: dict[int, str] = {}
     entries: list[tuple[_Place, _Listed]] = []
     has_bullet = False
+    has_title = len(_TOP_HEADING.findall(text)) == 1  # Several of them are sections.
     for number, line in enumerate(text.expandtabs(4).split("\n"), 1):
         words, indent = line.strip(), len(line) - len(line.lstrip())
         if _DECORATION.fullmatch(words):
@@ -160,8 +162,8 @@ def _list_entries(text: str, left_out: Counter[str]) -> Iterator[tuple[_Place, _
         if heading := _HEADING.fullmatch(words):
             level, parents, has_bullet = len(heading[1]), {}, False
             headings = {n: title for n, title in headings.items() if n < level}
-            if level == 1 and not entries and not _DATED[1].fullmatch(heading[2]):
-                left_out["title"] += 1
+            if has_title and level == 1 and not entries and not _DATED[1].fullmatch(heading[2]):
+                left_out[words] += 1
             else:
                 headings[level] = heading[2]
         elif not (bullet := _BULLET.match(words)) and has_bullet and indent > max(parents):

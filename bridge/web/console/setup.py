@@ -68,10 +68,7 @@ class SetupPage:
             "running": {step for step, task in self._tasks.items() if not task.done()},
             "usable": {it for it in _STEPS.values() if services.coordinator.is_set_up([it])},
             "login_opens_here": can_open_browser() and is_loopback(request.url.hostname or ""),
-            "can_investigate": any(
-                not slot.never_logged_in
-                for slot in services.coordinator.registry.slots("investigate")
-            ),
+            "can_investigate": self._steps.can_investigate,
             "settings": services.settings,
             "local_models": self._steps.local_models,
             "unknown_key": self._steps.unknown_key,

@@ -61,6 +61,11 @@ class SetupSteps:
         self.unknown_key: tuple[str, str] | None = None
         """The machine and fingerprint that the owner is asked to confirm."""
 
+    @property
+    def can_investigate(self) -> bool:
+        slots = self._services.coordinator.registry.slots("investigate")
+        return not all(slot.never_logged_in for slot in slots)
+
     async def log_in(self) -> list[Note]:
         """Claude Code opens a browser, and takes the answer on a port of its own.
 
@@ -169,7 +174,10 @@ class SetupSteps:
         if saved.investigate_lanes != lanes:
             raise ConfigError(self._say("setup.overridden"))
         self._settings.investigate_lanes = saved.investigate_lanes
-        return [Note("ok", "", self._say("setup.saved"))]
+        notes = [Note("ok", "", self._say("setup.investigators.saved"))]
+        if not self.can_investigate:
+            notes.append(Note("warn", "", self._say("setup.investigators.none")))
+        return notes
 
     async def add_documents(self, typed: str) -> list[Note]:
         path, paths = (
