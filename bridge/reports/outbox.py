@@ -150,16 +150,20 @@ class Outbox:
             if report.kind in kinds:
                 await self.close(report.id)
 
+    def close_within(self, connection: sqlite3.Connection, reports: Sequence[Report]) -> None:
+        """Withdraws them as a part of the caller's transaction."""
+        sql = "UPDATE outbox SET closed_at = ? WHERE id = ? AND closed_at IS NULL"
+        connection.executemany(sql, [(self._clock.time(), report.id) for report in reports])
+
     async def merge(self, reports: Sequence[Report], text: str) -> None:
         """Puts `text` in the first one's place and closes the rest, unless one has gone out."""
-        ids, now = [report.id for report in reports], self._clock.time()
+        ids = [report.id for report in reports]
 
         def store(connection: sqlite3.Connection) -> None:
             unsent = "SELECT 1 FROM outbox WHERE id = ? AND coalesce(sent_at, closed_at) IS NULL"
             if all(connection.execute(unsent, (each,)).fetchone() for each in ids):
                 connection.execute("UPDATE outbox SET text = ? WHERE id = ?", (text, ids[0]))
-                close = "UPDATE outbox SET closed_at = ? WHERE id = ?"
-                connection.executemany(close, [(now, each) for each in ids[1:]])
+                self.close_within(connection, reports[1:])
 
         await self._db.transact(store)
 

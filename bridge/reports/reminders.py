@@ -258,18 +258,22 @@ class Reminders:
         just_due = now - LATE_SECONDS < fired.due_at <= now
         due_at = fired.due_at if just_due else self.next_time(fired, now)
 
+        # Its report would apologise for a delay that never was.
+        is_untrue = due_at and due_at <= fired.due_at < fired_at - LATE_SECONDS
+        untrue = [
+            report
+            for report in self._outbox.waiting()
+            if is_untrue and report.kind == REPORT_KIND and report.text.endswith(self._card(fired))
+        ]
+
         def put_back(connection: sqlite3.Connection) -> None:
+            self._outbox.close_within(connection, untrue)
             mark = "UPDATE reminder_firings SET restored = 1 WHERE id = ?"
             if connection.execute(mark, (fired.id,)).rowcount and due_at:  # Unless cancelled.
                 row = astuple(replace(fired, due_at=due_at))
                 connection.execute(f"REPLACE INTO reminders ({_COLUMNS}) VALUES ({_VALUES})", row)
 
         await self._db.transact(put_back)
-        if due_at and due_at <= fired.due_at < fired_at - LATE_SECONDS:
-            # Its report apologises for a delay that never was.
-            for report in self._outbox.waiting():
-                if report.kind == REPORT_KIND and report.text.endswith(self._card(fired)):
-                    await self._outbox.close(report.id)
 
     async def _undo_restore(self, reminder: Reminder, fired_for: float) -> None:
         following = self.next_time(reminder, fired_for)

@@ -1,7 +1,7 @@
 import asyncio
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from hypothesis import given, settings
@@ -212,7 +212,7 @@ async def test_an_unmounted_folder_keeps_its_index_and_is_said_to_be_away(
     about = bridge.services.memory.passages_about
     assert await about("router")
 
-    (docs / mount).rename(tmp_path / "share")
+    await move(docs / mount, tmp_path / "share")
     if leaves_mount_point:
         (docs / mount).mkdir()
     for _ in range(2):
@@ -222,11 +222,21 @@ async def test_an_unmounted_folder_keeps_its_index_and_is_said_to_be_away(
     assert f"{docs / mount}（見当たらないよ" in await bridge.say("状態")
 
     if leaves_mount_point:  # Windows keeps a removed folder's name for as long as it is watched.
-        (docs / mount).rename(tmp_path / "mount point")
+        await move(docs / mount, tmp_path / "mount point")
     (tmp_path / "share").rename(docs / mount)
     note.unlink()
     assert not await about("router")
     assert "見当たらない" not in await bridge.say("状態")
+
+
+async def move(folder, target):
+    """Windows refuses while a scan has the folder open."""
+
+    def moved():
+        with suppress(PermissionError):
+            return folder.rename(target)
+
+    await eventually(moved)
 
 
 async def test_only_the_outermost_folder_stays_named_as_away(start_bridge, docs, tmp_path):
@@ -235,10 +245,10 @@ async def test_only_the_outermost_folder_stays_named_as_away(start_bridge, docs,
     (share / "notes.md").write_text("Restart the routers at noon", encoding="utf-8")
     memory = (await start_bridge(kb={"paths": [str(docs)]})).services.memory
     assert await memory.passages_about("router")
-    share.rename(tmp_path / "share")
+    await move(share, tmp_path / "share")
     share.mkdir()
     assert await memory.passages_about("router") and memory.documents.away() == [str(share)]
-    docs.rename(tmp_path / "disk")
+    await move(docs, tmp_path / "disk")
     assert await memory.passages_about("router") and memory.documents.away() == [str(docs)]
 
 
