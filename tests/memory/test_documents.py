@@ -1,13 +1,14 @@
 import asyncio
 import os
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridge.common.secret_patterns import names_a_secret_file
+from bridge.memory.documents import discovery
 from bridge.memory.documents.discovery import find_documents
 from bridge.memory.documents.reader import PASSAGE_CHARS, read_passages
 from bridge.storage.database import FILE_NAME, MIGRATIONS, Database
@@ -212,9 +213,7 @@ async def test_an_unmounted_folder_keeps_its_index_and_is_said_to_be_away(
     about = bridge.services.memory.passages_about
     assert await about("router")
 
-    await move(docs / mount, tmp_path / "share")
-    if leaves_mount_point:
-        (docs / mount).mkdir()
+    await unmount(bridge, docs / mount, tmp_path / "share", leaves_mount_point=leaves_mount_point)
     for _ in range(2):
         model.script("<kb>router</kb>")
         assert "見当たらない" in await bridge.say("ルーターは？")
@@ -222,34 +221,55 @@ async def test_an_unmounted_folder_keeps_its_index_and_is_said_to_be_away(
     assert f"{docs / mount}（見当たらないよ" in await bridge.say("状態")
 
     if leaves_mount_point:  # Windows keeps a removed folder's name for as long as it is watched.
-        await move(docs / mount, tmp_path / "mount point")
+        await unmount(bridge, docs / mount, tmp_path / "mount point")
     (tmp_path / "share").rename(docs / mount)
     note.unlink()
     assert not await about("router")
     assert "見当たらない" not in await bridge.say("状態")
 
 
-async def move(folder, target):
-    """Windows refuses while a scan has the folder open."""
-
-    def moved():
-        with suppress(PermissionError):
-            return folder.rename(target)
-
-    await eventually(moved)
+async def unmount(bridge, folder, target, *, leaves_mount_point=False):
+    """Between scans, since a real unmount is one step, and Windows cannot move an open folder."""
+    await eventually(lambda: bridge.services.scheduler.idle)
+    folder.rename(target)
+    if leaves_mount_point:
+        folder.mkdir()
 
 
 async def test_only_the_outermost_folder_stays_named_as_away(start_bridge, docs, tmp_path):
     share = docs / "nas"
     share.mkdir(parents=True)
     (share / "notes.md").write_text("Restart the routers at noon", encoding="utf-8")
-    memory = (await start_bridge(kb={"paths": [str(docs)]})).services.memory
+    bridge = await start_bridge(kb={"paths": [str(docs)]})
+    memory = bridge.services.memory
     assert await memory.passages_about("router")
-    await move(share, tmp_path / "share")
-    share.mkdir()
+    await unmount(bridge, share, tmp_path / "share", leaves_mount_point=True)
     assert await memory.passages_about("router") and memory.documents.away() == [str(share)]
-    await move(docs, tmp_path / "disk")
+    await unmount(bridge, docs, tmp_path / "disk")
     assert await memory.passages_about("router") and memory.documents.away() == [str(docs)]
+
+
+async def test_a_folder_that_is_unmounted_during_a_scan_keeps_its_index(
+    start_bridge, docs, tmp_path, monkeypatch
+):
+    (share := docs / "nas").mkdir(parents=True)
+    (share / "notes.md").write_text("Restart the routers at noon", encoding="utf-8")
+    bridge = await start_bridge(kb={"paths": [str(docs)]})
+    memory = bridge.services.memory
+    assert await memory.passages_about("router")
+    await eventually(lambda: bridge.services.scheduler.idle)
+    is_readable = discovery.is_readable
+
+    def unmount_once_listed(name):
+        if not (tmp_path / "share").exists():
+            share.rename(tmp_path / "share")
+            share.mkdir()
+        return is_readable(name)
+
+    monkeypatch.setattr(discovery, "is_readable", unmount_once_listed)
+    for _ in range(2):
+        assert await memory.passages_about("router")
+    assert memory.documents.away() == [str(share)]
 
 
 def test_folder_identities_move_from_the_state_table_to_their_own(tmp_path):

@@ -56,14 +56,12 @@ def find_documents(root: Path, identities: dict[str, str]) -> Iterator[list[Docu
             yield [_skipped(folder, _name(root, folder), problem)]
             continue
         try:
-            with os.scandir(folder) as listing:
-                entries = [entry for entry in listing if not _is_hidden(entry.name)]
-            status = folder.stat()
+            entries, identity = _list(folder)
         except OSError as error:
             identities[replace_surrogates(str(folder))] = ""
             yield [_skipped(folder, str(folder), problem_of(error))]
             continue
-        identities[replace_surrogates(str(folder))] = f"{status.st_dev} {status.st_ino}"
+        identities[replace_surrogates(str(folder))] = identity
         files, others = list[Path](), list[Path]()
         for entry in entries:
             path = Path(entry)
@@ -77,6 +75,16 @@ def find_documents(root: Path, identities: dict[str, str]) -> Iterator[list[Docu
             yield _documents(root, files[start : start + 100])
         if others:
             yield _unsupported(root, others)
+
+
+def _list(folder: Path) -> tuple[list[os.DirEntry[str]], str]:
+    """A folder's entries and its identity. A mount that changes meanwhile would mix two folders."""
+    before = folder.stat()
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not _is_hidden(entry.name)]
+    if not os.path.samestat(before, folder.stat()):
+        raise FileNotFoundError(folder)
+    return entries, f"{before.st_dev} {before.st_ino}"
 
 
 def _link_problem(root: Path, target: Path) -> str | None:
@@ -165,6 +173,8 @@ def _documents(root: Path, paths: Sequence[Path]) -> list[DocumentFile]:
 def _document(path: Path, name: str) -> DocumentFile:
     try:
         status = path.lstat()
+    except FileNotFoundError:  # It went after it was listed, which reading it finds out as well.
+        return DocumentFile(replace_surrogates(str(path)), replace_surrogates(name), "")
     except OSError as error:
         return _skipped(path, name, problem_of(error))
     if replace_surrogates(str(path)) != str(path):

@@ -242,6 +242,8 @@ class DocumentLibrary:
                         batch, first = [], False
         except UnreadableError as error:
             await self._skip(file, str(error), file.stamp)
+        except FileNotFoundError:  # The next scan tells whether it was deleted or unmounted.
+            log.info("%s went away during a scan.", file.path)
         except OSError as error:  # It may only be open in an editor, so it is tried again.
             await self._skip(file, problem_of(error), "")
         else:
