@@ -183,6 +183,7 @@ async def open_bridge(settings: Settings, clock: Clock | None = None) -> AsyncIt
         unwatched.on_change.append(monitors.reload)
         quiet_hours.on_change.append(routines.job.wake)
         reminders.on_routine_due.append(routines.job.wake)
+        ops.on_investigation_end.append(routines.job.wake)
         push.on_sent.append(merger.job.wake)
         chat.on_owner_message.append(nudges.owner_spoke)
         characters.on_change += [delivery.announce_character, chat.warm_up]

@@ -74,6 +74,7 @@ class Ops:
             partial(Toolbox, phrases, hosts, prober, self.planning, findings),
             InvestigationReporter(clock, phrases, outbox, hosts, prober, store),
         )
+        self.on_investigation_end = self._investigator.on_end
         self.planning.on_end.append(self._investigator.follow_up)
         memory.record_searches.append(findings.search)
         memory.diary_notes.append(findings.diary_lines)

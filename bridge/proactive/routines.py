@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 REPORT_KIND = "routine"
 LOOKUP_SECONDS = 180
-BUSY_SECONDS = 5
 MAX_RESULT_CHARS = 4_000
 MAX_SOURCES = 9
 NOTHING_TO_REPORT = "ALLCLEAR"
@@ -78,7 +77,7 @@ class Routines:
         if not (routine := self._reminders.awaiting_run(allowed)):
             return quiet_until or math.inf
         if any(it.routine for it in self._ops.investigations()):
-            return self._clock.time() + BUSY_SECONDS
+            return math.inf  # Its end wakes this job.
         try:
             report = await self._run(routine)
         except BridgeError as error:

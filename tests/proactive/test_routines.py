@@ -123,3 +123,9 @@ async def test_what_cannot_run_is_refused_aloud(bridge, model, attribute, why):
     model.script(f'いいよ。<routine in="1h" {attribute}>確認</routine>')
     assert why in spoken(await bridge.say("お願い"))
     assert bridge.services.reminders.pending() == []
+
+
+async def test_a_routine_starts_as_soon_as_the_one_before_it_ends(start_bridge, model):
+    tags = "".join(f'<routine at="13:00">確認{number}</routine>' for number in range(3))
+    bridge = await with_routine(start_bridge, model, tags)
+    assert len(await reports_after(bridge, 3600)) == 3

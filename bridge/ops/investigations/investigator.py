@@ -58,6 +58,7 @@ class Investigator:
         self._cancellable: dict[int, asyncio.Task[None]] = {}
         self._warming: asyncio.Task[None] | None = None
         self.running: dict[int, Investigation] = {}
+        self.on_end: list[Callable[[], None]] = []
 
     async def start(self, request: str, words: Sequence[str], *, requested: bool) -> Investigation:
         """Returns once it is recorded. A refusal is a BridgeError that can be spoken."""
@@ -91,9 +92,10 @@ class Investigator:
         """Stops all that have not begun to report. They leave no plans."""
         async with self._starting:
             tasks, self._cancellable = self._cancellable, {}
-        stopped = [self.running.pop(number) for number in tasks]
-        for task in tasks.values():
+        stopped = [self.running[number] for number in tasks]
+        for number, task in tasks.items():
             task.cancel()
+            self._remove(number)
         for each in stopped:
             await self._store.cancel(each)
         return stopped
@@ -156,7 +158,12 @@ class Investigator:
             await self._reporter.fail(investigation, outcome)
         else:
             await self._reporter.finish(investigation, *outcome)
-        self.running.pop(investigation.id, None)
+        self._remove(investigation.id)
+
+    def _remove(self, number: int) -> None:
+        self.running.pop(number, None)
+        for notify in self.on_end:
+            notify()
 
     async def _conclude(self, investigation: Investigation) -> tuple[Conclusion, str] | BridgeError:
         """The conclusion with its report's text, or why there is none."""
