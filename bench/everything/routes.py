@@ -162,6 +162,7 @@ def _setting_up(sheet, route):
     route("GET", "/setup")
     step("local", base_url=sheet.settings.local.base_url, model=sheet.settings.local.model)
     step("location", location="札幌")
+    step("investigators", local=True)
     (manuals := sheet.bridge.home / "manuals").mkdir()
     step("documents", path=str(manuals))
 
