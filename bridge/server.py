@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, closing, contextmanager, nullcontext
 from logging.handlers import RotatingFileHandler
 
 import uvicorn
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from bridge.app import open_bridge
 from bridge.client import console_link
@@ -24,7 +24,7 @@ from bridge.common.phrases import phrased
 from bridge.desktop.processes import POLL_SECONDS, PidFile
 from bridge.desktop.systemd import SystemdNotifier
 from bridge.settings import Settings
-from bridge.settings.address import LOCK_NAME, listen, recording_url, running_url
+from bridge.settings.address import listen, lock_home, recording_url, running_url
 from bridge.web.services import Services
 from bridge.web.site import build_site
 
@@ -125,8 +125,7 @@ def _banner(settings: Settings) -> str:
 @contextmanager
 def _lock_home(settings: Settings) -> Iterator[None]:
     try:
-        # A command takes the lock for an instant, to see whether a bridge is running.
-        lock = FileLock(settings.home / LOCK_NAME).acquire(timeout=0.5)
+        lock = lock_home(settings.home)
     except Timeout as error:
         url = running_url(settings.home) or settings.url
         raise phrased(ConfigError, "bridge.second", home=settings.home, url=url) from error

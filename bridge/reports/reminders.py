@@ -260,11 +260,8 @@ class Reminders:
 
         # Its report would apologise for a delay that never was.
         is_untrue = due_at and due_at <= fired.due_at < fired_at - LATE_SECONDS
-        untrue = [
-            report
-            for report in self._outbox.waiting()
-            if is_untrue and report.kind == REPORT_KIND and report.text.endswith(self._card(fired))
-        ]
+        waiting, ending = self._outbox.waiting() if is_untrue else [], self._card(fired)
+        untrue = [it for it in waiting if it.kind == REPORT_KIND and it.text.endswith(ending)]
 
         def put_back(connection: sqlite3.Connection) -> None:
             self._outbox.close_within(connection, untrue)

@@ -4,7 +4,7 @@ import errno
 import logging
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,9 +19,8 @@ from bridge.settings import Settings
 
 log = logging.getLogger(__name__)
 
-LOCK_NAME = "bridge.lock"
-"""The running bridge holds a lock on this file in its home."""
 HEALTH_SECONDS = 2
+_LOCK = "bridge.lock"
 _RECORD = Path("run", "url")
 
 
@@ -53,11 +52,16 @@ def recording_url(settings: Settings) -> Iterator[None]:
         record.unlink(missing_ok=True)
 
 
+def lock_home(home: Path) -> AbstractContextManager[object]:
+    """Raises Timeout if a bridge is running. It waits out the instant that `running_url` takes."""
+    return FileLock(home / _LOCK).acquire(timeout=0.5)
+
+
 def running_url(home: Path) -> str | None:
     """Where this home's bridge listens. One that was killed has left its record, but no lock."""
     try:
         url = (home / _RECORD).read_text(encoding="utf-8")
-        with FileLock(home / LOCK_NAME).acquire(blocking=False):
+        with FileLock(home / _LOCK).acquire(blocking=False):
             return None
     except FileNotFoundError:
         return None

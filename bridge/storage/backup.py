@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from bridge.common.errors import ConfigError, InputError, StorageError
 from bridge.common.phrases import phrased
-from bridge.settings.address import LOCK_NAME
+from bridge.settings.address import lock_home
 from bridge.storage.database import FILE_NAME, Database
 
 # The rest of the home can be downloaded or made again: logs, models, voice engines, the index.
@@ -63,7 +63,7 @@ def restore(home: Path, file: Path) -> Path | None:
         raise phrased(InputError, "backup.not_ours", path=file)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        lock = FileLock(home / LOCK_NAME).acquire(blocking=False)
+        lock = lock_home(home)
     except Timeout as error:
         raise phrased(ConfigError, "backup.running", home=home) from error
     with lock, tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as scratch:

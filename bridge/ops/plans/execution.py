@@ -310,5 +310,4 @@ class Execution:
 
 
 def _not_started(error: BridgeError, say: Phrases) -> RunResult:
-    error = for_owner(error, say)
-    return RunResult("pending", "not_started", output=f"{error}\n{error.advice}")
+    return RunResult("pending", "not_started", output=say.explain(for_owner(error, say)))

@@ -57,8 +57,8 @@ class PlanRunner:
                 if not await using.plans.move(plan, "approved", "running"):
                     return None  # Rejected while it waited.
             except BridgeError as error:
-                told = for_owner(error, using.phrases)
-                return await self._close(plan, "pending", "not_started", f"{told}\n{told.advice}")
+                told = using.phrases.explain(for_owner(error, using.phrases))
+                return await self._close(plan, "pending", "not_started", told)
             return await self._execute(plan)
 
     async def _close(self, plan: Plan, state: State, cause: str, why: str = "") -> None:
